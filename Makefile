@@ -1,0 +1,41 @@
+PYTHON ?= python3
+DATABASE ?= $(or $(TARELIFT_DATABASE),tarelift.duckdb)
+BIN := .venv/bin
+SYNC := $(BIN)/uv sync --frozen --inexact
+
+.PHONY: run test lint bench clean
+
+run: .venv/.run
+	TARELIFT_DATABASE="$(DATABASE)" $(BIN)/dbt run
+	@$(BIN)/tarelift summary "$(DATABASE)"
+
+test: .venv/.dev
+	$(BIN)/pytest -n 2
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	TARELIFT_DATABASE=:memory: $(BIN)/sqlfluff lint models
+
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks
+
+clean:
+	rm -rf target logs tarelift.duckdb report.html
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+.venv/.run: uv.lock | $(BIN)/uv
+	$(SYNC) --no-dev
+	@touch $@
+
+.venv/.dev: uv.lock | $(BIN)/uv
+	$(SYNC)
+	@touch $@
+
+.venv/.bench: uv.lock | $(BIN)/uv
+	$(SYNC) --group bench
+	@touch $@

@@ -1,0 +1,36 @@
+version: 2
+
+models:
+  - name: tarelift__input_issues
+    description: One row for each input row that was set aside or needs attention.
+    columns:
+      - name: input
+        data_type: varchar
+        description: "`experiments` or `placebos`."
+      - name: source
+        data_type: varchar
+        description: The file or relation that holds the row.
+      - name: row_id
+        data_type: bigint
+        description: The row's position among the source's data rows, from 1.
+      - name: severity
+        data_type: varchar
+        description: "`error` for a row set aside, `warning` for a row that was used all the same."
+      - name: reason
+        data_type: varchar
+        description: What is wrong.
+      - name: fix
+        data_type: varchar
+        description: What to do about it.
+      - name: experiment_id
+        data_type: varchar
+        description: The row's experiment id, if it has one.
+      - name: placebo_id
+        data_type: varchar
+        description: The row's placebo id, if it has one.
+      - name: metric
+        data_type: varchar
+        description: The row's metric, if it has one.
+      - name: row_as_given
+        data_type: varchar
+        description: The row as it was read, as a JSON object.

@@ -1,0 +1,2 @@
+select * from {{ ref('tarelift__gate') }}
+order by input

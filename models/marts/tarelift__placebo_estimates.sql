@@ -1,0 +1,17 @@
+-- depends_on: {{ ref('tarelift__gate') }}
+select
+    placebo_id,
+    metric,
+    placebo_group,
+    experiment_id,
+    paired_with,
+    estimate,
+    std_error,
+    true_effect,
+    date,
+    is_ratio,
+    covariates,
+    counts
+from {{ ref('tarelift__int_matched') }}
+where input = 'placebos' and outcome = 'used'
+order by metric, placebo_group, source, row_id

@@ -1,0 +1,42 @@
+"""Array types and the few array idioms that the numerical modules share."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+Ints = NDArray[np.signedinteger]
+Bools = NDArray[np.bool_]
+
+# Elements in one working array. At this size temporaries stay in cache.
+_BLOCK = 1 << 16
+
+
+def blocks(rows: int, width: int) -> Iterator[slice]:
+    """Slices that cover `rows`, each small enough that rows x width fits in cache."""
+    step = max(1, _BLOCK // max(width, 1))
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def normal_pdf(z: Floats) -> Floats:
+    return np.exp(-0.5 * z * z) / np.sqrt(2 * np.pi)
+
+
+def softmax(log_weight: Floats) -> Floats:
+    """Weights along the last axis that sum to one."""
+    weight = np.exp(log_weight - log_weight.max(axis=-1, keepdims=True))
+    return weight / weight.sum(axis=-1, keepdims=True)
+
+
+def invert_cdf(points: Floats, cdf: Floats, probabilities: Floats) -> Floats:
+    """Quantiles (rows x probabilities) of piecewise-linear CDFs (rows x points) on shared points."""
+    above = (
+        np.stack([np.searchsorted(row, probabilities) for row in cdf])
+        if len(probabilities) > 4
+        else ((cdf[:, None, :] < probabilities[:, None]).sum(axis=2))
+    )
+    above = np.clip(above, 1, len(points) - 1)
+    low, high = np.take_along_axis(cdf, above - 1, 1), np.take_along_axis(cdf, above, 1)
+    share = np.clip((probabilities - low) / np.maximum(high - low, 1e-300), 0, 1)
+    return points[above - 1] + share * (points[above] - points[above - 1])

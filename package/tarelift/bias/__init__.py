@@ -1,0 +1,1 @@
+"""Placebo models: arrays in, arrays out."""

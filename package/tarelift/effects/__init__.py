@@ -1,0 +1,1 @@
+"""SIMEX, shrinkage and decisions: arrays in, arrays out."""

@@ -1,0 +1,66 @@
+"""The cells on which every effect distribution is held: uniform within each, and one of them zero itself.
+
+Unlike a grid of points, cells stay right when an experiment is far more precise than they are wide.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from tarelift.arrays import Floats
+
+_CORE = 0.9 * np.sinh(np.linspace(-1, 1, 92) * np.arcsinh(14 / 0.9))
+_ZERO_WIDTH = 1e-4
+_TAIL_MASS = 1e-4
+
+
+@dataclass(frozen=True)
+class Cells:
+    """In the pilot's units. `zero` is where an effect of 0 lies, and `zero_cell` the sliver around it."""
+
+    edges: Floats
+    zero: float
+    zero_cell: int
+
+    @classmethod
+    def around(cls, zero: float, reach: float) -> "Cells":
+        """Fine near the centre, and out to any effect that a later experiment could show."""
+        tail = np.append(np.geomspace(_CORE[-1], max(150, 2 * reach), 9)[1:], 1e9 * max(reach, abs(zero), 1))
+        edges = np.concatenate([-tail[::-1], _CORE, tail])
+        edges = edges[np.abs(edges - zero) > 10 * _ZERO_WIDTH]
+        at = int(np.searchsorted(edges, zero))
+        return cls(np.insert(edges, at, [zero - _ZERO_WIDTH, zero + _ZERO_WIDTH]), zero, at)
+
+    @property
+    def widths(self) -> Floats:
+        return np.diff(self.edges)
+
+    @property
+    def middles(self) -> Floats:
+        return (self.edges[1:] + self.edges[:-1]) / 2
+
+    @property
+    def tail_mass(self) -> Floats:
+        """A trace of Cauchy added under every likelihood, so that no huge effect is impossible."""
+        return _TAIL_MASS / np.pi * np.diff(np.arctan(self.edges / 3))
+
+    def moments(self, mass: Floats) -> tuple[Floats, Floats]:
+        """Mean and variance of each distribution (the last axis of `mass`)."""
+        inner, middles = mass[..., 1:-1], self.middles[1:-1]
+        mean = inner @ middles
+        return mean, inner @ (middles**2 + self.widths[1:-1] ** 2 / 12) - mean**2
+
+
+def interval_chances(z: Floats) -> Floats:
+    """Normal chances between neighbours along the last axis, accurate in both tails."""
+    side = np.copysign(0.5, z)
+    signed_tail = -2 * side * ndtr(-np.abs(z))
+    return np.maximum(np.diff(signed_tail) + np.diff(side), 0)
+
+
+def cumulate(mass: Floats) -> Floats:
+    """The CDF at the edges."""
+    cdf = np.zeros((*mass.shape[:-1], mass.shape[-1] + 1))
+    np.cumsum(mass, axis=-1, out=cdf[..., 1:])
+    return cdf

@@ -1,0 +1,74 @@
+"""SIMEX curves: quantiles of the estimates with their noise multiplied by c, computed without simulation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from tarelift.arrays import Floats, invert_cdf
+
+QUANTILES = np.arange(1, 100) / 100
+NOISE_MULTIPLES = np.array([0, 0.25, 0.5, 0.75, 1, 1.1, 1.25, 1.5, 1.75, 2])
+SCORES = ndtri(QUANTILES)
+_N_POINTS = 96
+_KERNEL_POINTS = np.linspace(0, 1, 200)
+
+
+@dataclass(frozen=True)
+class NoiseClass:
+    """Experiments whose effects share one `ratio` to the standard effect: their noises and weights."""
+
+    ratio: float
+    noise: Floats
+    weight: Floats
+
+
+def span(centre: float, scale: float, low: float, high: float) -> Floats:
+    """Points at which to take a CDF, closest together near `centre`."""
+    ends = np.arcsinh((np.array([low, high]) - centre) / scale)
+    return centre + scale * np.sinh(np.linspace(ends[0], ends[1], _N_POINTS))
+
+
+def read_quantiles(points: Floats, cdf: Floats) -> Floats:
+    """Interpolating normal scores, not chances, makes a coarse grid enough."""
+    return np.interp(SCORES, np.maximum.accumulate(ndtri(np.clip(cdf, 1e-9, 1 - 1e-9))), points)
+
+
+def rescaled_quantiles(edges: Floats, cdf: Floats, classes: list[NoiseClass]) -> Floats:
+    """Quantiles of the effects (c = 0) for each row of `cdf`, over all classes."""
+    if len(classes) == 1:
+        return invert_cdf(edges * classes[0].ratio, cdf, QUANTILES)
+    points = np.sort(np.concatenate([edges * own.ratio for own in classes]))
+    mixed = [
+        sum(own.weight.sum() * np.interp(points, edges * own.ratio, row) for own in classes) for row in cdf
+    ]
+    return invert_cdf(points, np.array(mixed), QUANTILES)
+
+
+def noised_cdf(edges: Floats, mass: Floats, classes: list[NoiseClass], points: Floats, c: Floats) -> Floats:
+    """CDFs (c x points) of effects on cells plus each experiment's noise times c.
+
+    A step in the density, blurred by noise, adds a fixed bump to the CDF. The bump is tabulated once
+    for all the noise levels of a class.
+    """
+    total = np.zeros_like(points)
+    for own in classes:
+        scaled, share = edges * own.ratio, own.weight.sum()
+        steps = np.diff(mass / np.diff(scaled), prepend=0, append=0)
+        finest = own.noise.min() / 4
+        extent = np.arcsinh(7 * own.noise.max() / finest)
+        distance = finest * np.sinh(_KERNEL_POINTS * extent)
+        tail = ndtr(-distance[:, None] / own.noise) @ own.weight
+        gap = np.minimum(np.abs(points[..., None] - scaled) / c[:, None, None], distance[-1])
+        knot = np.minimum(
+            (np.arcsinh(gap / finest) * ((len(distance) - 1) / extent)).astype(np.int64), len(distance) - 2
+        )
+        width = np.diff(distance)
+        bend = np.diff(tail) / width / 2
+        # Summing the bump from its own slopes keeps the table smooth, so narrow cells cancel exactly.
+        bump = np.append(np.cumsum((width * (tail[1:] + tail[:-1]) / 2)[::-1])[::-1], 0)
+        gap -= distance[knot]
+        blur = bump[knot] - gap * (tail[knot] + gap * bend[knot])
+        sharp = np.interp(points, scaled, np.append(0, np.cumsum(mass)))
+        total += share * sharp + c[:, None] * (blur @ steps)
+    return total

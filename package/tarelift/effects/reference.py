@@ -1,0 +1,164 @@
+"""The posterior over reference distributions: every candidate is fitted, then sampled by its evidence.
+
+No random numbers are used. Draws come from a fixed low-discrepancy sequence, so results repeat.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from tarelift.arrays import Floats, Ints, softmax
+from tarelift.effects.binning import Bins
+from tarelift.effects.cells import Cells, interval_chances
+from tarelift.effects.families import Candidates
+from tarelift.effects.shapes import standard_shapes
+
+N_DRAWS = 256
+_N_PROPOSALS = 1024
+_MAX_STEPS = 20
+# A component narrower than a cell would have no gradient to move by.
+_NARROWEST = 0.04
+_WIDEN = 1.25
+_CAP = 1.0
+_PRIMES = np.array([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41])
+_NORMALS = ndtri((np.arange(1, _N_PROPOSALS + 1)[:, None] * np.sqrt(_PRIMES) + 0.5) % 1)
+
+
+class Likelihood:
+    """The binned estimates' likelihood for any distribution on the cells."""
+
+    def __init__(self, cells: Cells, bins: Bins, independence: float) -> None:
+        noise = np.sqrt(np.maximum(bins.noise**2 - bins.blur, bins.noise**2 / 4))
+        chances = interval_chances((cells.edges - bins.estimate[:, None]) / noise[:, None])
+        # Denormal numbers would slow every product a hundredfold.
+        self.by_cell = np.ascontiguousarray(np.where(chances > 1e-60, chances / cells.widths, 0).T)
+        self.floor = cells.tail_mass @ self.by_cell + 1e-200
+        self.count = bins.count * independence
+        self.cells = cells
+
+    def log(self, mass: Floats) -> Floats:
+        return np.log(mass @ self.by_cell + self.floor) @ self.count
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Equally likely draws of the distribution (draws x cells), and the log evidence for all families."""
+
+    draws: Floats
+    log_evidence: float
+
+
+@dataclass(frozen=True)
+class _Modes:
+    candidates: Candidates
+    xi: Floats
+    curvature_root: Floats
+    log_evidence: Floats
+
+
+def fit_reference(likelihood: Likelihood, batches: list[Candidates]) -> Reference:
+    total_prior = np.log(sum(np.exp(batch.log_prior).sum() for batch in batches))
+    fits, best = [], -np.inf
+    for batch in batches:
+        fits.append(_find_modes(likelihood, batch, best))
+        best = max(best, fits[-1].log_evidence.max())
+    log_evidence = np.concatenate([fit.log_evidence for fit in fits])
+    share = softmax(log_evidence)
+    chosen = _systematic(share, _N_PROPOSALS)
+    masses, weights, offset = [], [], 0
+    for fit in fits:
+        at = np.flatnonzero((chosen >= offset) & (chosen < offset + len(fit.xi)))
+        if len(at):
+            mass, weight = _sample(likelihood, fit, chosen[at] - offset, _NORMALS[at, : fit.xi.shape[1]])
+            masses.append(mass)
+            weights.append(weight)
+        offset += len(fit.xi)
+    weight = np.concatenate(weights)
+    draws = np.concatenate(masses)[_systematic(weight / weight.sum(), N_DRAWS)]
+    return Reference(draws, float(np.logaddexp.reduce(log_evidence) - total_prior))
+
+
+def _systematic(share: Floats, n: int) -> Ints:
+    return np.minimum(np.searchsorted(np.cumsum(share), (np.arange(n) + 0.381966) / n), len(share) - 1)
+
+
+def _masses(cells: Cells, candidates: Candidates, xi: Floats, with_slopes: bool) -> Floats:
+    """Candidates x (1 + parameters, if `with_slopes`) x cells: masses, then their derivatives in xi."""
+    k = candidates.shape.shape[1]
+    parameters = candidates.parameters(xi)
+    free_scale = np.exp(np.clip(parameters[:, k : 2 * k], -30, 60))[..., None]
+    scale = np.hypot(free_scale, _NARROWEST)
+    weight = softmax(parameters[:, 2 * k :])
+    part, spike = weight[:, :k, None], weight[:, k]
+    z = (cells.edges - parameters[:, :k, None]) / scale
+    read = standard_shapes().look_up(candidates.shape, z)
+    each = part * np.diff(read(False))
+    mass = np.maximum(each.sum(axis=1), 0)
+    mass[:, cells.zero_cell] += spike
+    if not with_slopes:
+        return mass[:, None]
+    density = -part * read(True)
+    by_spike = -spike[:, None] * mass
+    by_spike[:, cells.zero_cell] += spike
+    by_scale = np.diff(density * np.clip(z, -1e3, 1e3)) * (free_scale / scale) ** 2
+    slopes = [np.diff(density) / scale, by_scale, each - part * mass[:, None], by_spike[:, None]]
+    return np.concatenate([mass[:, None], candidates.root.mT @ np.concatenate(slopes, axis=1)], axis=1)
+
+
+def _evaluate(likelihood: Likelihood, candidates: Candidates, xi: Floats) -> tuple[Floats, Floats, Floats]:
+    """The log posterior, its gradient, and its curvature as the outer product of the scores."""
+    masses = _masses(likelihood.cells, candidates, xi, with_slopes=True)
+    values = (masses.reshape(-1, masses.shape[2]) @ likelihood.by_cell).reshape(*masses.shape[:2], -1)
+    density = values[:, 0] + likelihood.floor
+    # An estimate that a candidate can't explain at all would otherwise freeze its steps.
+    scores = np.clip(values[:, 1:] / density[:, None], -30, 30)
+    weighted = scores * likelihood.count
+    height = np.log(density) @ likelihood.count - 0.5 * np.vecdot(xi, xi)
+    return height, weighted.sum(axis=2) - xi, weighted @ scores.mT + np.eye(xi.shape[1])
+
+
+def _find_modes(likelihood: Likelihood, candidates: Candidates, best: float) -> _Modes:
+    """Damped Gauss-Newton steps for all candidates at once. Those that can't catch up are left behind."""
+    xi = candidates.start.copy()
+    height, gradient, curvature = _evaluate(likelihood, candidates, xi)
+    damping, active = np.zeros(len(xi)), np.arange(len(xi))
+    identity = np.eye(xi.shape[1])
+    for turn in range(_MAX_STEPS):
+        damped = curvature[active] + damping[active, None, None] * identity
+        step = np.linalg.solve(damped, gradient[active, :, None])[..., 0]
+        promise = 0.5 * np.vecdot(step, gradient[active])
+        score = height + candidates.log_prior - 0.5 * np.linalg.slogdet(curvature)[1]
+        hope = score[active] + 4 * promise + 8 + 60 * (turn < 3) * (xi.shape[1] > 3)
+        go_on = (promise > 0.02) & (hope > max(best, score.max()))
+        active, step = active[go_on], step[go_on]
+        if not len(active):
+            break
+        length = np.linalg.norm(step, axis=1)
+        trial = xi[active] + step / np.maximum(length, 1)[:, None]
+        found = _evaluate(likelihood, candidates.take(active), trial)
+        gain = found[0] - height[active]
+        is_better = gain > 0
+        moved = active[is_better]
+        xi[moved] = trial[is_better]
+        height[moved], gradient[moved], curvature[moved] = (part[is_better] for part in found)
+        stiffness = 2 * promise[go_on] / length**2
+        is_poor = gain < 0.25 * promise[go_on]
+        damping[active] = np.where(is_poor, damping[active] + 2 * stiffness, damping[active] / 3)
+    root = np.linalg.cholesky(curvature)
+    log_volume = -np.log(np.diagonal(root, axis1=1, axis2=2)).sum(axis=1)
+    return _Modes(candidates, xi, root, height + candidates.log_prior + log_volume)
+
+
+def _sample(likelihood: Likelihood, modes: _Modes, rows: Ints, normals: Floats) -> tuple[Floats, Floats]:
+    """Draws about the modes, with importance weights that sum to their number."""
+    widen = 1 + (_WIDEN - 1) * 3 / normals.shape[1]
+    xi = modes.xi[rows] + widen * np.matvec(np.linalg.inv(modes.curvature_root).mT[rows], normals)
+    chosen = modes.candidates.take(rows)
+    mass = _masses(likelihood.cells, chosen, xi, with_slopes=False)[:, 0]
+    log_volume = -np.log(np.diagonal(modes.curvature_root, axis1=1, axis2=2)).sum(axis=1)
+    peak = (modes.log_evidence - modes.candidates.log_prior - log_volume)[rows]
+    weight = softmax(likelihood.log(mass) - peak + 0.5 * (np.vecdot(normals, normals) - np.vecdot(xi, xi)))
+    # Truncated importance sampling (Ionides 2008): no single draw may carry the batch.
+    weight = np.minimum(weight, _CAP * len(weight) ** -0.5)
+    return mass, weight * (len(weight) / weight.sum())

@@ -1,0 +1,1 @@
+"""Files to tables, and tables to rows of estimates, as Ibis expressions."""

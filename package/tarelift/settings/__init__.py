@@ -1,0 +1,60 @@
+"""Every setting, its default and its check. A dbt var is a setting's name after `tarelift_`."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from tarelift.errors import InputError, suggest
+from tarelift.settings.base import Level
+from tarelift.settings.bias import BiasSettings
+from tarelift.settings.designs import DesignSettings
+from tarelift.settings.effects import EffectSettings
+from tarelift.settings.nightly import NightlySettings
+from tarelift.settings.reading import ReadingSettings
+
+
+class MetricSettings(BiasSettings, EffectSettings):
+    """Settings that one metric may override."""
+
+
+class Settings(MetricSettings, ReadingSettings, DesignSettings, NightlySettings):
+    interval_level: Level = 0.9
+    metrics: dict[str, MetricSettings] = Field(default_factory=dict)
+    primary_metric: str | None = None
+
+    def for_metric(self, metric: str) -> "Settings":
+        """These settings with the metric's own laid over them, priors one by one."""
+        own = self.metrics.get(metric)
+        if own is None:
+            return self
+        update = {name: getattr(own, name) for name in own.model_fields_set}
+        update["priors"] = self.priors.model_copy(update={name: p for name, p in own.priors if p})
+        return self.model_copy(update=update)
+
+    def check_metrics(self, present: Collection[str]) -> None:
+        """Refuse settings for a metric that the input lacks: they would be ignored in silence."""
+        named = [("metrics", name) for name in self.metrics] + [("primary_metric", self.primary_metric)]
+        for setting, name in named:
+            if name is not None and name not in present:
+                raise InputError(
+                    f"The setting `{setting}` names `{name}`, but no experiment has that metric. "
+                    + suggest(name, present)
+                )
+
+
+def parse_settings(given: Mapping[str, Any], prefix: str = "") -> Settings:
+    """Check settings as the user typed them. `prefix` is what their names start with."""
+    known = [prefix + name for name in Settings.model_fields]
+    for name in given:
+        if name not in known:
+            raise InputError(f"`{name}` is not a setting. {suggest(name, known)}")
+    try:
+        return Settings.model_validate(
+            {name.removeprefix(prefix): value for name, value in given.items() if value is not None}
+        )
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = prefix + ".".join(map(str, first["loc"]))
+        cause = first["msg"].removeprefix("Value error, ")
+        raise InputError(f"The setting `{where}` is {first['input']!r}. {cause.rstrip('.')}") from None

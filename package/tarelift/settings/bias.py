@@ -1,0 +1,27 @@
+"""Settings of the placebo models."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import PlainSerializer, PlainValidator, ValidationInfo
+
+from tarelift.bias.priors import Prior, parse_prior
+from tarelift.settings.base import Section
+
+
+def _parse(given: Any, info: ValidationInfo) -> Prior:
+    return parse_prior(given, is_scale=info.field_name == "bias_sd")
+
+
+PriorSetting = Annotated[Prior, PlainValidator(_parse), PlainSerializer(Prior.spelled)]
+
+
+class Priors(Section):
+    bias_mean: PriorSetting | None = None
+    bias_sd: PriorSetting | None = None
+    effect: PriorSetting | None = None
+
+
+class BiasSettings(Section):
+    priors: Priors = Priors()
+    bias_model: Literal["auto", "normal"] | None = None
+    engine: Literal["auto", "exact"] = "auto"

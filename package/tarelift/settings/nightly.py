@@ -1,0 +1,7 @@
+"""Settings of the nightly run."""
+
+from tarelift.settings.base import Section
+
+
+class NightlySettings(Section):
+    pass

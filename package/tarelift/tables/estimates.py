@@ -1,0 +1,112 @@
+"""The two estimate tables, in a fixed order and with the codes that the fits index by."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tarelift.arrays import Bools, Floats, Ints
+from tarelift.settings import Settings
+from tarelift.tables.columns import FLAG, NUMBER, TEXT, schema
+
+# `is_ratio` marks a lift between positive means, which is modelled as a log ratio. `covariates` holds
+# the columns named by the bias settings, and `counts` control n and conversions, then the treatment's.
+_SHARED = (
+    (NUMBER, "estimate std_error"),
+    (pa.date32(), "date"),
+    (FLAG, "is_ratio"),
+    (pa.list_(NUMBER), "covariates counts"),
+)
+EXPERIMENTS = schema(
+    (TEXT, "experiment_id variant metric placebo_group"),
+    *_SHARED,
+    (TEXT, "team"),
+    (FLAG, "is_launched higher_is_better"),
+)
+PLACEBOS = schema(
+    (TEXT, "placebo_id metric placebo_group experiment_id paired_with"), *_SHARED, (NUMBER, "true_effect")
+)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One estimate table. `estimate` and `std_error` are on the scale modelled; a missing error is 0."""
+
+    table: pa.Table
+    metric: Ints
+    group: Ints
+    estimate: Floats
+    std_error: Floats
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Rows are sorted by metric. `groups` lists each metric and placebo group, sorted likewise."""
+
+    experiments: Rows
+    placebos: Rows
+    metrics: list[str]
+    is_log: Bools
+    groups: pa.Table
+    group_metric: Ints
+    settings: Settings
+
+    @cached_property
+    def metric_settings(self) -> list[Settings]:
+        return [self.settings.for_metric(metric) for metric in self.metrics]
+
+    @cached_property
+    def sign(self) -> Floats:
+        """By metric: 1 where higher is better and -1 where lower is. A setting outranks the column."""
+        says_lower = pc.invert(self.experiments.table["higher_is_better"]).fill_null(False).to_numpy()
+        column = np.bincount(self.experiments.metric, says_lower, len(self.metrics)) == 0
+        chosen = [own.higher_is_better for own in self.metric_settings]
+        return np.where(
+            [given if own is None else own for own, given in zip(chosen, column, strict=True)], 1.0, -1.0
+        )
+
+    def span(self, metric: int, codes: Ints) -> slice:
+        """The rows of one metric, in any of the sorted metric codes."""
+        return slice(*map(int, np.searchsorted(codes, [metric, metric + 1])))
+
+
+def index_estimates(experiments: pa.Table, placebos: pa.Table, settings: Settings) -> Estimates:
+    """Sorting first makes every sum, and so every result, independent of the rows' order."""
+    experiments = experiments.sort_by(
+        [(name, "ascending") for name in ("metric", "experiment_id", "variant")]
+    )
+    order = ("metric", "placebo_group", "estimate", "std_error", "true_effect", "placebo_id", "paired_with")
+    placebos = placebos.sort_by([(name, "ascending") for name in order])
+    tables = experiments, placebos
+
+    metrics, metric_codes = _encode(*(table["metric"] for table in tables))
+    names, name_codes = _encode(*(table["placebo_group"] for table in tables))
+    pairs, group = np.unique(metric_codes * len(names) + name_codes, return_inverse=True)
+    group_metric, group_name = np.divmod(pairs, max(len(names), 1))
+    groups = pa.table({"metric": metrics.take(group_metric), "placebo_group": names.take(group_name)})
+
+    estimate, std_error = (
+        np.concatenate([table[name].fill_null(0).to_numpy() for table in tables])
+        for name in ("estimate", "std_error")
+    )
+    is_ratio = np.append(experiments["is_ratio"].fill_null(False).to_numpy(), np.ones(len(placebos), bool))
+    is_log = np.bincount(metric_codes, ~is_ratio | (estimate <= -1), len(metrics)) == 0
+    logged = is_log[metric_codes]
+    std_error[logged] /= 1 + estimate[logged]
+    estimate[logged] = np.log1p(estimate[logged])
+
+    parts = slice(len(experiments)), slice(len(experiments), None)
+    first, second = (
+        Rows(table, metric_codes[part], group[part], estimate[part], std_error[part])
+        for table, part in zip(tables, parts, strict=True)
+    )
+    return Estimates(first, second, metrics.to_pylist(), is_log, groups, group_metric, settings)
+
+
+def _encode(*columns: pa.ChunkedArray) -> tuple[pa.Array, Ints]:
+    """The distinct values in order, and each row's place among them, for the columns end to end."""
+    values = pa.chunked_array([chunk for column in columns for chunk in column.chunks], TEXT)
+    distinct = values.unique().sort()
+    return distinct, pc.index_in(values, distinct).to_numpy().astype(np.int64)

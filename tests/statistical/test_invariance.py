@@ -1,0 +1,46 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import tarelift
+from tarelift import demo
+
+IN_UNITS = (
+    "^(raw_(estimate|std_error|lower|upper)|adjusted_|shrunk_|expected_|bias_(mean|sd)|effect|prior_|claimed_"
+    "|observed$|simulated|fitted)"
+)
+TABLES = ["effects", "bias", "effect_quantiles", "simex_curves", "metrics", "launch_policies", "impact"]
+
+
+@pytest.fixture(scope="module")
+def inputs():
+    simulated = demo.simulate(1)
+    return simulated.experiments.to_pandas(), simulated.placebos.to_pandas()
+
+
+@pytest.mark.parametrize("factor", [1e-7, 100, 1e8])
+def test_units_change_nothing_but_the_unit(inputs, factor):
+    scaled = (
+        table.assign(estimate=table.estimate * factor, std_error=table.std_error * factor) for table in inputs
+    )
+    result, expected = tarelift.analyze(*scaled), tarelift.analyze(*inputs)
+    for name in TABLES:
+        table = getattr(result, name)
+        table[table.filter(regex=IN_UNITS).columns] /= factor
+        pd.testing.assert_frame_equal(table, getattr(expected, name), rtol=1e-6, atol=1e-9)
+
+
+def test_row_order_and_other_metrics_change_nothing(inputs):
+    expected = tarelift.analyze(*inputs)
+    shuffled = tarelift.analyze(*(table.sample(frac=1, random_state=0) for table in inputs))
+    alone = tarelift.analyze(*(table[table.metric == "churn_points"] for table in inputs))
+    for name in TABLES:
+        table = getattr(expected, name)
+        pd.testing.assert_frame_equal(getattr(shuffled, name), table, check_exact=True)
+        own = table[table.metric == "churn_points"].reset_index(drop=True)
+        pd.testing.assert_frame_equal(getattr(alone, name), own, check_exact=True)
+
+
+def test_curves_never_cross(inputs):
+    curves = tarelift.analyze(*inputs).simex_curves
+    assert np.all(curves.groupby(["metric", "noise_multiple"]).fitted.diff().dropna() >= 0)
