@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import PlainSerializer, PlainValidator, ValidationInfo
+from pydantic import Field, PlainSerializer, PlainValidator, ValidationInfo
 
 from tarelift.bias.priors import Prior, parse_prior
 from tarelift.settings.base import Section
@@ -25,3 +25,5 @@ class BiasSettings(Section):
     priors: Priors = Priors()
     bias_model: Literal["auto", "normal"] | None = None
     engine: Literal["auto", "exact"] = "auto"
+    # Numeric or date columns of both inputs. One metric may name fewer of them, but no others.
+    bias_covariates: list[str] = Field(default_factory=list, max_length=8)
