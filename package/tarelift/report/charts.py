@@ -1,0 +1,220 @@
+"""One metric's charts. The page and notebooks draw the same ones."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from tarelift.report.details import MAX_TEAMS, Detail, Group
+from tarelift.report.drawing import (
+    ADJUSTED,
+    INK,
+    PLACEBO,
+    RAW,
+    SHRUNK,
+    Spec,
+    axis,
+    band,
+    column,
+    figure,
+    hover,
+    label,
+    line,
+    named_axis,
+    points,
+    rounded,
+    whiskers,
+)
+from tarelift.report.outputs import Row
+from tarelift.report.overview import USUAL_ALPHA, z_score
+from tarelift.report.wording import arm, interval, level_name, number, share
+
+_STAGES = (
+    ("Raw", "raw_estimate", "raw", RAW, "circle"),
+    ("Adjusted", "adjusted_mean", "adjusted", ADJUSTED, "square"),
+    ("Shrunk", "shrunk_mean", "shrunk", SHRUNK, "diamond"),
+)
+
+
+def forest(group: Group, level: float) -> Spec:
+    """A group's experiments and placebos as given, over the bias that the placebos show."""
+    bias, z, traces, start = group.bias, z_score(level), [], 0
+    kinds = (
+        ("Experiment", group.experiments, [arm(row.name, row.variant) for row in group.experiments], RAW),
+        ("Placebo", group.placebos, [row.name or "Placebo" for row in group.placebos], PLACEBO),
+    )
+    for kind, rows, names, colour in kinds:
+        middle = column(rows, "estimate")
+        lower, upper = (
+            [row.std_error and row.estimate + side * z * row.std_error for row in rows] for side in (-1, 1)
+        )
+        places = range(start, start + len(rows))
+        marks = {
+            "error_y": whiskers(middle, lower, upper, colour),
+            **_hover(names, middle, lower, upper, bias.is_lift),
+        }
+        traces.append(points(kind + "s" * (len(rows) > 1), places, middle, colour, size=6, **marks))
+        start += len(rows) + 1
+    ends = [-1, start - 1]
+    if bias.bias_mean is not None:
+        outline = [bias.bias_mean_lower] * 2 + [bias.bias_mean_upper] * 2
+        traces += [
+            band("Average bias", ends + ends[::-1], outline, ADJUSTED)
+            | {"legendgroup": "bias", "showlegend": False},
+            line("Average bias", ends, [bias.bias_mean] * 2, ADJUSTED, legendgroup="bias", hoverinfo="skip"),
+        ]
+    x = axis(
+        "Tests, in order of their estimates", range=ends, showticklabels=False, showgrid=False, zeroline=False
+    )
+    return figure(traces, x, axis("Estimate", bias.is_lift, rangemode="tozero"))
+
+
+def calibration(coverage: list[Row]) -> Spec:
+    """How often intervals hold a placebo's true effect, against how often they should."""
+    levels = column(coverage, "level")
+    ends = [min(levels), 1]
+    traces = [line("Ideal", ends, ends, PLACEBO, "dash", hoverinfo="skip")]
+    for name, key, colour in (
+        ("Raw", "raw_coverage", RAW),
+        ("Adjusted, held out", "held_out_coverage", ADJUSTED),
+    ):
+        if any(value is not None for value in column(coverage, key)):
+            traces.append(line(name, levels, column(coverage, key), colour, mode="lines+markers"))
+    return figure(
+        traces, axis("Level of the interval", True), axis("Placebos covered", True, range=[-0.02, 1.03])
+    )
+
+
+def estimates(rows: list[Row], is_lift: bool) -> Spec:
+    """Rows of the effects table, each raw, adjusted and shrunk. A stage that changes nothing is left out."""
+    names = [arm(row.experiment_id, row.variant) for row in rows]
+    is_drawn = (
+        True,
+        any(not row.status.startswith("not adjusted") for row in rows),
+        any(row.shrunk_mean is not None for row in rows),
+    )
+    stages = [stage for stage, drawn in zip(_STAGES, is_drawn, strict=True) if drawn]
+    traces = []
+    for order, (name, key, prefix, colour, symbol) in enumerate(stages):
+        middle, lower, upper = (column(rows, own) for own in (key, f"{prefix}_lower", f"{prefix}_upper"))
+        places = [place + 0.24 * (order - (len(stages) - 1) / 2) for place in range(len(rows))]
+        marks = {
+            "error_x": whiskers(middle, lower, upper, colour),
+            **_hover(names, middle, lower, upper, is_lift),
+        }
+        traces.append(points(name, middle, places, colour, symbol, **marks))
+    y = named_axis(names, range=[len(rows) - 0.4, -0.6])
+    return figure(
+        traces, axis("Effect", is_lift, rangemode="tozero"), y, height=max(100 + 34 * len(rows), 220)
+    )
+
+
+def distribution(detail: Detail) -> Spec:
+    """The cumulative distributions of the estimates and of the true effects."""
+    rows = detail.quantiles
+    quantiles = column(rows, "quantile")
+    outline = column(rows, "effect_lower") + column(rows, "effect_upper")[::-1]
+    traces = [
+        line("Observed", column(rows, "observed"), quantiles, ADJUSTED if detail.groups else RAW),
+        line("True", column(rows, "effect"), quantiles, SHRUNK),
+        band(f"{level_name(detail.level)} band", outline, quantiles + quantiles[::-1], SHRUNK),
+    ]
+    return cumulative(traces, detail.summary.is_lift)
+
+
+def cumulative(traces: list[Spec], is_lift: bool) -> Spec:
+    return figure(traces, axis("Effect", is_lift), axis("Experiments at or below", True, range=[0, 1]))
+
+
+def simex(detail: Detail) -> Spec:
+    """Each percentile as noise is added, and its extrapolation to none."""
+    traces, notes = [], []
+    for order, (quantile, curve) in enumerate(groupby(detail.curves, lambda row: row.quantile)):
+        rows, percentile = list(curve), f"{quantile * 100:.0f}th"
+        parts = (
+            ("Simulated", [row for row in rows if row.noise_multiple >= 1], "simulated", ADJUSTED, "solid"),
+            ("Extrapolated", [row for row in rows if row.noise_multiple <= 1], "fitted", SHRUNK, "dot"),
+        )
+        for name, own, key, colour, dash in parts:
+            shared = {"legendgroup": name, "showlegend": order == 0, "hovertext": f"{percentile} percentile"}
+            traces.append(line(name, column(own, "noise_multiple"), column(own, key), colour, dash, **shared))
+        end = {"x": rows[-1].noise_multiple, "y": rows[-1].simulated}
+        notes.append({**end, "text": percentile, "showarrow": False, "xanchor": "left", "font": {"size": 11}})
+    ticks = {"tickvals": [0, 0.5, 1, 1.5, 2], "ticktext": ["0<br>true", "0.5", "1<br>observed", "1.5", "2"]}
+    x = axis("Multiple of the noise", zeroline=False, range=[-0.03, 2.25], **ticks)
+    return figure(traces, x, axis("Effect", detail.summary.is_lift), annotations=notes)
+
+
+def policies(detail: Detail) -> Spec:
+    """The gain from launching at each significance level, under that of the posterior rule."""
+    is_lift = detail.summary.is_lift
+    tests = [row for row in detail.policies if row.alpha is not None]
+    (usual,) = (row for row in tests if row.alpha == USUAL_ALPHA)
+    (posterior,) = (row for row in detail.policies if row.rule == "posterior")
+    alphas = column(tests, "alpha")
+
+    def described(rows: list[Row]) -> Spec:
+        return hover(
+            f"Gain {number(row.expected_gain, is_lift)}<br>Launches {label(share(row.launch_rate))}"
+            f"<br>Of those, {label(share(row.false_launch_rate))} don't help"
+            for row in rows
+        )
+
+    level = [posterior] * len(tests)
+    traces = [
+        line(
+            "Launch on p-value",
+            alphas,
+            column(tests, "expected_gain"),
+            ADJUSTED,
+            mode="lines+markers",
+            **described(tests),
+        ),
+        line(
+            "On shrunk estimate", alphas, column(level, "expected_gain"), SHRUNK, "dash", **described(level)
+        ),
+        points("Usual test", [usual.alpha], [usual.expected_gain], RAW, size=12, **described([usual])),
+    ]
+    x = axis("One-sided alpha", type="log", tickvals=[0.001, 0.005, USUAL_ALPHA, 0.1, 0.5])
+    return figure(traces, x, axis("Gain per experiment run", is_lift, rangemode="tozero"))
+
+
+def impact_rows(detail: Detail, by: str) -> list[Row]:
+    """The totals of each `period`, or of each `team` with the most launches."""
+    rows = [row for row in detail.impact if getattr(row, by) != "all"]
+    return rows[:MAX_TEAMS] if by == "team" else rows
+
+
+def impact(detail: Detail, by: str) -> Spec:
+    """What launches claimed, beside what they likely delivered."""
+    rows, is_lift = impact_rows(detail, by), detail.summary.is_lift
+    names = column(rows, by)
+    claimed, total, lower, upper = (
+        column(rows, key)
+        for key in ("claimed_total", "shrunk_total", "shrunk_total_lower", "shrunk_total_upper")
+    )
+    titles = [f"{name}, {row.n_launches:,} launched" for name, row in zip(names, rows, strict=True)]
+    none = [None] * len(rows)
+
+    def bars(name: str, values: list[float], colour: str) -> Spec:
+        return {
+            "type": "bar",
+            "name": name,
+            "x": list(range(len(rows))),
+            "y": rounded(values),
+            "marker": {"color": colour},
+        }
+
+    traces = [bars("Claimed", claimed, RAW) | _hover(titles, claimed, none, none, is_lift)]
+    if detail.summary.shrunk_total is not None:
+        marks = {
+            "error_y": whiskers(total, lower, upper, INK),
+            **_hover(titles, total, lower, upper, is_lift),
+        }
+        traces.append(bars("Likely delivered", total, SHRUNK) | marks)
+    return figure(traces, named_axis(names), axis("Sum of effects", is_lift), bargap=0.3)
+
+
+def _hover(names: Sequence[str], middle: list, lower: list, upper: list, is_lift: bool) -> Spec:
+    return hover(
+        f"{label(name)}<br>{number(value, is_lift)}<br>{interval(low, high, is_lift)}".removesuffix("<br>")
+        for name, value, low, high in zip(names, middle, lower, upper, strict=True)
+    )

@@ -1,0 +1,152 @@
+"""The rows behind each metric's charts and tables, cut down in SQL to what can be shown."""
+
+from dataclasses import dataclass
+
+from tarelift.report.outputs import Outputs, Row
+
+SIMEX_QUANTILES = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
+MAX_PLACEBOS, MAX_EXPERIMENTS, MAX_COMPARED, MAX_TEAMS = 60, 20, 12, 12
+
+_CHOSEN = "metric in (select unnest($metrics::text[]))"
+
+# Ranks spread evenly from the lowest estimate to the highest, so that the sample keeps the group's shape.
+_SAMPLE = """
+with ranked as (
+    select
+        tests.*,
+        row_number() over (own order by estimate, name, std_error) - 1 as place,
+        count(*) over own as n
+    from ({tests}) as tests
+    semi join drawn_groups using (metric, placebo_group)
+    window own as (partition by metric, placebo_group)
+)
+from ranked
+where n <= $most or place = 0 or place * ($most - 1) // (n - 1) > (place - 1) * ($most - 1) // (n - 1)
+order by place
+"""
+_PLACEBOS = """
+select metric, placebo_group, placebo_id as name, estimate - true_effect as estimate, std_error,
+    true_effect != 0 as is_positive_control
+from placebo_estimates
+"""
+_EXPERIMENTS = """
+select metric, placebo_group, experiment_id as name, variant, estimate, std_error from experiment_estimates
+"""
+
+# Ranking narrow rows and joining back is several times faster than ranking whole ones.
+_TOP_EFFECTS = """
+with ranked as (
+    select metric, experiment_id, variant,
+        row_number() over (partition by metric order by {key} desc, experiment_id, variant) as place
+    from effects join (select metric, higher_is_better from metrics) using (metric)
+    where {chosen}
+    qualify place <= $most
+)
+select effects.*, given.team, given.date
+from ranked
+join effects using (metric, experiment_id, variant)
+join experiment_estimates as given using (metric, experiment_id, variant)
+order by place
+"""
+
+_COVERAGE = """
+select metric, level,
+    weighted_avg(raw_coverage, n_placebos) as raw_coverage,
+    weighted_avg(held_out_coverage, n_placebos) as held_out_coverage
+from calibration where {chosen} group by all order by level
+"""
+
+
+@dataclass(frozen=True)
+class Group:
+    """A placebo group that is drawn. `placebos` and `experiments` are samples; each row's `n` is the total."""
+
+    bias: Row
+    placebos: list[Row]
+    experiments: list[Row]
+    coverage: list[Row]
+
+
+@dataclass(frozen=True)
+class Detail:
+    """One metric. `summary` is its row of the overview, and `coverage` pools all of its groups."""
+
+    summary: Row
+    level: float
+    groups: list[Group]
+    coverage: list[Row]
+    compared: list[Row]
+    quantiles: list[Row]
+    curves: list[Row]
+    policies: list[Row]
+    impact: list[Row]
+
+
+def read_details(
+    outputs: Outputs, summaries: list[Row], level: float, n_groups: int, only_group: str | None = None
+) -> list[Detail]:
+    """Follows `read_overview`. Each metric brings the `n_groups` placebo groups that rank first."""
+    metrics = [summary.metric for summary in summaries]
+
+    def read(table: str, where: str = "true", order: str = "all") -> dict[str, list[Row]]:
+        return outputs.by_metric(
+            f"from {table} where {_CHOSEN} and {where} order by {order}", metrics=metrics
+        )
+
+    parts = (
+        _read_groups(outputs, metrics, n_groups, only_group),
+        outputs.by_metric(_COVERAGE.format(chosen=_CHOSEN), metrics=metrics),
+        _top_effects(outputs, metrics, "if(higher_is_better, raw_estimate, -raw_estimate)", MAX_COMPARED),
+        read("effect_quantiles", order="quantile"),
+        read("simex_curves", f"round(quantile, 2) in {SIMEX_QUANTILES}", "quantile, noise_multiple"),
+        read("launch_policies", order="alpha"),
+        read("impact", "(team = 'all') != (period = 'all')", "period, n_launches desc, team"),
+    )
+    return [Detail(own, level, *(part.get(own.metric, []) for part in parts)) for own in summaries]
+
+
+def list_effects(outputs: Outputs, metrics: list[str], most: int) -> dict[str, list[Row]]:
+    """Each metric's largest likely effects, good or bad."""
+    return _top_effects(outputs, metrics, "abs(coalesce(shrunk_mean, adjusted_mean))", most)
+
+
+def list_groups(outputs: Outputs, metrics: list[str], most: int) -> dict[str, list[Row]]:
+    """Each metric's placebo groups, the most biased first."""
+    return outputs.by_metric(
+        f"from judged_groups where {_CHOSEN} "
+        "qualify row_number() over (partition by metric order by rank) <= $most order by rank",
+        metrics=metrics,
+        most=most,
+    )
+
+
+def _top_effects(outputs: Outputs, metrics: list[str], key: str, most: int) -> dict[str, list[Row]]:
+    return outputs.by_metric(_TOP_EFFECTS.format(key=key, chosen=_CHOSEN), metrics=metrics, most=most)
+
+
+def _read_groups(outputs: Outputs, metrics: list[str], most: int, only: str | None) -> dict[str, list[Group]]:
+    outputs.rows(
+        f"create or replace temp table drawn_groups as from judged_groups where {_CHOSEN} "
+        "and n_placebos > 0 and placebo_group = coalesce($only, placebo_group) "
+        "qualify row_number() over (partition by metric order by rank) <= $most",
+        metrics=metrics,
+        most=most,
+        only=only,
+    )
+    parts = (
+        outputs.by_metric(_SAMPLE.format(tests=_PLACEBOS), most=MAX_PLACEBOS),
+        outputs.by_metric(_SAMPLE.format(tests=_EXPERIMENTS), most=MAX_EXPERIMENTS),
+        outputs.by_metric(
+            "from calibration semi join drawn_groups using (metric, placebo_group) order by level"
+        ),
+    )
+    return {
+        metric: [
+            Group(
+                bias,
+                *([row for row in part[metric] if row.placebo_group == bias.placebo_group] for part in parts),
+            )
+            for bias in groups
+        ]
+        for metric, groups in outputs.by_metric("from drawn_groups order by rank").items()
+    }

@@ -1,0 +1,134 @@
+"""The page's tables, as data that its script searches, sorts and formats."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from tarelift.report.answers import kept_share
+from tarelift.report.drawing import Spec, rounded
+from tarelift.report.outputs import Row
+from tarelift.report.wording import interval, level_name, number, share, shorten, size
+
+_VERDICTS = {
+    "biased": "Biased",
+    "overconfident": "Overconfident",
+    "suspect": "May be biased",
+    "clean": "No sign of bias",
+    "unchecked": "Not checked",
+}
+
+
+class Column(NamedTuple):
+    """A cell is text, or a number to sort by with its wording and perhaps a second line."""
+
+    title: str
+    cell: Callable[[Row], Any]
+    is_number: bool = False
+
+
+def experiments(rows: list[Row], is_lift: bool) -> Spec:
+    def effect(title: str, key: str, prefix: str) -> Column:
+        return _effect(title, key, prefix, lambda _: is_lift)
+
+    is_adjusted = any(not row.status.startswith("not adjusted") for row in rows)
+    return _listing(
+        rows,
+        _text("Experiment", "experiment_id"),
+        *[_text("Variant", "variant")] * any(row.variant != "treatment" for row in rows),
+        effect("Raw", "raw_estimate", "raw"),
+        *[effect("Adjusted", "adjusted_mean", "adjusted")] * is_adjusted,
+        effect("Shrunk", "shrunk_mean", "shrunk"),
+        _number("Chance it helps", "prob_improves", share),
+        Column(
+            "Outcome", lambda row: ", ".join(["win"] * row.is_win + ["launched"] * row.is_launched) or None
+        ),
+        *[_text("Placebo group", "placebo_group")] * any(row.placebo_group != "all" for row in rows),
+        _text("Team", "team"),
+        _text("Date", "date"),
+        *[_status()] * (len({row.status for row in rows}) > 1),
+    )
+
+
+def groups(rows: list[Row]) -> Spec:
+    level = next((level_name(row.level) for row in rows if row.level), "")
+    return _listing(
+        rows,
+        _text("Placebo group", "placebo_group"),
+        Column("Finding", lambda row: _VERDICTS[row.verdict]),
+        _effect("Average bias", "bias_mean", "bias_mean"),
+        _effect("Spread of bias", "bias_sd", "bias_sd", wording=size),
+        _number(f"Raw {level} covers", "raw_coverage", share),
+        _number("Adjusted covers", "held_out_coverage", share),
+        _number("Placebos", "n_placebos"),
+        _number("Estimates", "n_served"),
+        _text("Model", "model"),
+        _status(),
+    )
+
+
+def metrics(rows: list[Row]) -> Spec:
+    return _listing(
+        rows,
+        _text("Metric", "metric"),
+        _number("Estimates", "n_experiments"),
+        _number("Wins" if all(row.is_hypothetical for row in rows) else "Launches", "n_launches"),
+        Column("Claimed", lambda row: _cell(row.claimed_total, number(row.claimed_total, row.is_lift)), True),
+        _effect("Likely delivered", "shrunk_total", "shrunk_total"),
+        Column("Share real", lambda row: _cell(kept_share(row), share(kept_share(row))), True),
+        _number("Truly improve", "share_improving", share),
+        Column("Better when", lambda row: "higher" if row.higher_is_better else "lower"),
+        _status(),
+    )
+
+
+def issues(rows: list[Row]) -> Spec:
+    return _listing(
+        rows,
+        _text("Source", "source"),
+        _number("Row", "row_id"),
+        Column("Id", lambda row: shorten(row.experiment_id or row.placebo_id or "") or None),
+        _text("Metric", "metric"),
+        Column("Outcome", lambda row: "set aside" if row.severity == "error" else "used"),
+        _text("Reason", "reason", 400),
+        _text("Fix", "fix", 400),
+    )
+
+
+def _listing(rows: list[Row], *columns: Column) -> Spec:
+    """A column with nothing in it is left out."""
+    filled = [(own, cells) for own in columns if any(cells := [own.cell(row) for row in rows])]
+    return {
+        "columns": [{"title": own.title, "isNumber": own.is_number} for own, _ in filled],
+        "rows": list(zip(*(cells for _, cells in filled), strict=True)),
+    }
+
+
+def _cell(value: float | None, *lines: str) -> list[Any] | None:
+    return None if value is None else [*rounded([value]), *lines]
+
+
+def _text(title: str, key: str, longest: int = 200) -> Column:
+    return Column(title, lambda row: (value := getattr(row, key)) and shorten(str(value), longest))
+
+
+def _status() -> Column:
+    return Column("Note", lambda row: None if row.status == "ok" else row.status)
+
+
+def _number(title: str, key: str, wording: Callable[[Any], str] = "{:,}".format) -> Column:
+    return Column(
+        title, lambda row: None if (value := getattr(row, key)) is None else [value, wording(value)], True
+    )
+
+
+def _effect(
+    title: str,
+    key: str,
+    prefix: str,
+    is_lift: Callable[[Row], bool] = lambda row: row.is_lift,
+    wording: Callable[[float | None, bool], str] = number,
+) -> Column:
+    def cell(row: Row) -> Any:
+        value, lower, upper = (getattr(row, name) for name in (key, f"{prefix}_lower", f"{prefix}_upper"))
+        return _cell(value, wording(value, is_lift(row)), interval(lower, upper, is_lift(row)))
+
+    return Column(title, cell, True)

@@ -1,0 +1,91 @@
+"""One way to query the output tables, whether they are in a DuckDB file or in memory."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, TypeAlias
+
+import duckdb
+
+from tarelift.errors import InputError, suggest
+
+Row: TypeAlias = SimpleNamespace
+
+_PREFIX = "tarelift__"
+_FITTED = "effects bias metrics impact launch_policies effect_quantiles simex_curves"
+_NEEDED = f"{_FITTED} experiment_estimates placebo_estimates input_summary input_issues".split()
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """In queries, each table goes by its name without the prefix."""
+
+    con: duckdb.DuckDBPyConnection
+    names: frozenset[str]
+
+    def rows(self, sql: str, **parameters: Any) -> list[Row]:
+        cursor = self.con.execute(sql, parameters)
+        columns = [column[0] for column in cursor.description]
+        return [Row(**dict(zip(columns, values, strict=True))) for values in cursor.fetchall()]
+
+    def by_metric(self, sql: str, **parameters: Any) -> dict[str, list[Row]]:
+        grouped = defaultdict(list)
+        for row in self.rows(sql, **parameters):
+            grouped[row.metric].append(row)
+        return grouped
+
+
+@contextmanager
+def in_memory(tables: Mapping[str, Any]) -> Iterator[Outputs]:
+    """`tables` are the Arrow tables of an analysis."""
+    with duckdb.connect() as con:
+        for name, table in tables.items():
+            con.register(name, table)
+        yield Outputs(con, frozenset(tables))
+
+
+@contextmanager
+def in_database(database: Path, schema: str | None = None) -> Iterator[Outputs]:
+    """Opens the file read-only. `schema` is needed only where several hold Tarelift's tables."""
+    if not database.is_file():
+        raise InputError(f"There is no database at {database}. `dbt run` or `tarelift run` makes one.")
+    try:
+        con = duckdb.connect(database, read_only=True)
+    except duckdb.Error as error:
+        raise InputError(
+            f"{database} can't be opened. It must be a DuckDB file that nothing is writing to. {error}"
+        ) from None
+    with con:
+        found = con.execute(
+            "select table_catalog, table_schema, table_name from information_schema.tables "
+            "where starts_with(table_name, ?)",
+            [_PREFIX],
+        ).fetchall()
+        schema = _choose_schema(
+            database, schema, sorted(own for _, own, table in found if table == f"{_PREFIX}effects")
+        )
+        paths = {path[2].removeprefix(_PREFIX): path for path in found if path[1] == schema}
+        if missing := [name for name in _NEEDED if name not in paths]:
+            raise InputError(f"{database} has no `{_PREFIX}{missing[0]}`. Run all of Tarelift's models.")
+        for name, path in paths.items():
+            con.execute(f"create temp view {_quoted(name)} as from {_quoted(*path)}")
+        yield Outputs(con, frozenset(paths))
+
+
+def _choose_schema(database: Path, asked: str | None, schemas: list[str]) -> str:
+    if not schemas:
+        raise InputError(f"{database} holds no Tarelift results. `dbt run` or `tarelift run` makes them.")
+    if asked is None and len(schemas) > 1:
+        raise InputError(
+            f"{database} holds results in several schemas: {', '.join(schemas)}. Choose one with --schema."
+        )
+    if asked is not None and asked not in schemas:
+        raise InputError(f"The schema `{asked}` holds no Tarelift results. {suggest(asked, schemas)}")
+    return asked or schemas[0]
+
+
+def _quoted(*path: str) -> str:
+    return ".".join('"' + name.replace('"', '""') + '"' for name in path)

@@ -1,0 +1,137 @@
+"""What the output tables say about the whole programme."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+from tarelift.errors import InputError
+from tarelift.report.outputs import Outputs, Row
+
+# The one-sided level of the usual test, two-sided at 5%, which other launch rules are compared with.
+USUAL_ALPHA = 0.025
+# The standard errors by which placebos must be off for a plain verdict: 1%, two-sided.
+_CLEAR = 2.576
+
+_GROUPS = """
+create or replace temp table judged_groups as
+with served as (
+    select metric, placebo_group, count(*) as n_served from effects group by all
+),
+nearest as (
+    select metric, placebo_group, level, raw_coverage, held_out_coverage from calibration
+    where level = (select arg_min(level, (abs(level - $level), level)) from calibration)
+),
+measured as (
+    select
+        bias.*, nearest.* exclude (metric, placebo_group), served.n_served,
+        metrics.modelled_as = 'log ratio' as is_lift,
+        (bias_mean > 0) = metrics.higher_is_better as flatters,
+        abs(bias_mean) * 2 * $z / nullif(bias_mean_upper - bias_mean_lower, 0) as shift,
+        (level - raw_coverage) / sqrt(level * (1 - level) / nullif(bias.n_placebos, 0)) as shortfall
+    from bias
+    join served using (metric, placebo_group)
+    join metrics using (metric)
+    left join nearest using (metric, placebo_group)
+),
+judged as (
+    select *, case
+        when n_placebos = 0 or bias_mean is null then 'unchecked'
+        when 0 not between bias_mean_lower and bias_mean_upper and shift > $clear then 'biased'
+        when shortfall > $clear then 'overconfident'
+        when 0 not between bias_mean_lower and bias_mean_upper then 'suspect'
+        else 'clean'
+    end as verdict
+    from measured
+)
+select *, row_number() over (
+    order by
+        list_position(['biased', 'overconfident', 'suspect', 'clean', 'unchecked'], verdict),
+        round(shift, 6) desc, metric, placebo_group
+) as rank
+from judged
+"""
+
+# The metric whose wins launch most often decides launches, so it comes first.
+_METRICS = """
+with launched_wins as (
+    select metric, count(*) filter (is_win and is_launched) as n from effects group by all
+),
+groups as (
+    select metric, count(*) as n_groups, count(*) filter (n_placebos > 0) as n_checked_groups,
+        sum(n_placebos)::bigint as n_placebos
+    from judged_groups group by all
+)
+select
+    metrics.*, modelled_as = 'log ratio' as is_lift, groups.* exclude (metric),
+    total.* exclude (metric, team, period, status),
+    total.status like '%hypothetical%' as is_hypothetical,
+    best.rule as best_rule, best.alpha as best_alpha, best.expected_gain as best_gain,
+    best.launch_rate as best_launch_rate, best.false_launch_rate as best_false_rate,
+    usual.expected_gain as usual_gain, usual.launch_rate as usual_launch_rate,
+    usual.false_launch_rate as usual_false_rate
+from metrics
+join launched_wins using (metric)
+join groups using (metric)
+join (from impact where team = 'all' and period = 'all') as total using (metric)
+left join (from launch_policies where is_best) as best using (metric)
+left join (from launch_policies where alpha = $usual) as usual using (metric)
+order by launched_wins.n desc, n_experiments desc, metric
+"""
+
+_PROBLEMS = """
+select input, severity, reason, min(fix) as fix, count(*) as n_rows from input_issues
+group by all order by severity, n_rows desc, input, reason limit 10
+"""
+
+
+@dataclass(frozen=True)
+class Overview:
+    """`metrics` is in reading order. `findings` holds the placebo groups that most need attention.
+
+    `inputs` and `problems` are empty for the library's results, where an unusable row raises.
+    """
+
+    level: float
+    scope: Row
+    first_estimate: Row
+    metrics: list[Row]
+    verdicts: dict[str, Row]
+    findings: list[Row]
+    inputs: list[Row]
+    problems: list[Row]
+
+
+def read_overview(outputs: Outputs) -> Overview:
+    """Also leaves the table `judged_groups`: each placebo group with its verdict and rank."""
+    (scope,) = outputs.rows(
+        "select count(distinct experiment_id) as n_experiments, count(*) as n_estimates, "
+        "min(date) as first_date, max(date) as last_date, "
+        "(select count(*) from placebo_estimates) as n_placebos from experiment_estimates"
+    )
+    if not scope.n_estimates:
+        raise InputError("Tarelift's tables are empty. Fill them with a full `dbt run`.")
+    (first,) = outputs.rows("from effects limit 1")
+    level = first.interval_level
+    if "calibration" not in outputs.names:
+        outputs.con.execute(
+            "create temp table calibration (metric text, placebo_group text, level double, "
+            "n_placebos bigint, raw_coverage double, held_out_coverage double)"
+        )
+    outputs.rows(_GROUPS, level=level, z=z_score(level), clear=_CLEAR)
+    verdicts = outputs.rows(
+        "select verdict, count(*) as n_groups, sum(n_served)::bigint as n_served from judged_groups group by all"
+    )
+    was_checked = "input_summary" in outputs.names
+    return Overview(
+        level,
+        scope,
+        first,
+        outputs.rows(_METRICS, usual=USUAL_ALPHA),
+        {row.verdict: row for row in verdicts},
+        outputs.rows("from judged_groups where verdict not in ('clean', 'unchecked') order by rank limit 10"),
+        outputs.rows("from input_summary where n_rows > 0 order by input") if was_checked else [],
+        outputs.rows(_PROBLEMS) if was_checked else [],
+    )
+
+
+def z_score(level: float) -> float:
+    return NormalDist().inv_cdf((1 + level) / 2)

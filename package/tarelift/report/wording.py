@@ -1,0 +1,60 @@
+"""Numbers and names as a reader sees them."""
+
+from math import floor, log10
+
+MISSING = "\N{EN DASH}"
+_LONGEST_NAME = 200
+
+
+def number(value: float | None, is_lift: bool = False, sign: str = "+") -> str:
+    """Three significant digits, and a percentage for a relative lift. `sign` is as in a format."""
+    if value is None:
+        return MISSING
+    shown = float(f"{value * (100 if is_lift else 1):.3g}")
+    if shown == 0:
+        text = "0"
+    elif 1e-6 <= abs(shown) < 1e12:
+        text = f"{shown:{sign},.{max(2 - floor(log10(abs(shown))), 0)}f}"
+    else:
+        text = f"{shown:{sign}.2e}"
+    return text.replace("-", "\N{MINUS SIGN}") + "%" * is_lift
+
+
+def size(value: float | None, is_lift: bool = False) -> str:
+    return number(value, is_lift, sign="-")
+
+
+def interval(lower: float | None, upper: float | None, is_lift: bool = False) -> str:
+    return "" if lower is None or upper is None else f"{number(lower, is_lift)} to {number(upper, is_lift)}"
+
+
+def share(value: float | None) -> str:
+    """Never rounds a doubt up to a certainty."""
+    if value is None:
+        return MISSING
+    return "<1%" if 0 < value <= 0.005 else ">99%" if 0.995 <= value < 1 else f"{value:.0%}"
+
+
+def level_name(level: float) -> str:
+    return f"{level * 100:g}%"
+
+
+def count(n: int, noun: str, plural: str = "") -> str:
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def shorten(name: str, longest: int = _LONGEST_NAME) -> str:
+    """Cuts the middle, since ids often differ only at one end."""
+    if len(name) <= longest:
+        return name
+    kept = (longest - 1) // 2
+    return f"{name[:kept]}\N{HORIZONTAL ELLIPSIS}{name[-kept:]}"
+
+
+def named(name: str) -> str:
+    """A user's name within a sentence."""
+    return f"\N{LEFT DOUBLE QUOTATION MARK}{shorten(name, 80)}\N{RIGHT DOUBLE QUOTATION MARK}"
+
+
+def arm(experiment_id: str, variant: str) -> str:
+    return experiment_id if variant == "treatment" else f"{experiment_id} / {variant}"
