@@ -1,29 +1,32 @@
--- Every input row, with the first thing that is wrong with it on its own.
+-- Every row of experiments and placebos, with the first thing that is wrong with it on its own.
 {{ config(materialized='view') }}
 
 with metrics as (
     select
-        count(distinct metric) filter (where input = 'experiments') as n_metrics,
-        min(metric) filter (where input = 'experiments') as only_metric,
+        min(metric) filter (where input = 'experiments') as first_metric,
+        max(metric) filter (where input = 'experiments') as last_metric,
         count(metric) filter (where input = 'placebos') as n_named
     from {{ ref('tarelift__input_rows') }}
+    -- The cells of a row that could not be read may be out of place.
+    where severity is distinct from 'error'
 ),
 
 filled as (
     select
-        input_rows.* exclude (row_as_given) replace (
+        input_rows.* exclude (row_as_given, n_rows) replace (
             case
                 when input_rows.input = 'experiments' or input_rows.metric is not null then input_rows.metric
-                when metrics.n_metrics <= 1 then metrics.only_metric
-                when metrics.n_named = 0
+                when metrics.first_metric is not distinct from metrics.last_metric then metrics.first_metric
+                when metrics.n_named = 0 and input_rows.problem is null
                     then error(
-                        'The placebos name no metric, but the experiments have ' || metrics.n_metrics
-                        || '. Add a `metric` column to the placebos, or name yours in `tarelift_columns`.'
+                        'The placebos name no metric, but the experiments have several, such as `'
+                        || metrics.first_metric || '` and `' || metrics.last_metric
+                        || '`. Add a `metric` column to the placebos, or name yours in `tarelift_columns`.'
                     )
             end as metric,
             coalesce(input_rows.variant, 'treatment') as variant,
             coalesce(input_rows.true_effect, 0) as true_effect,
-            nullif(input_rows.std_error, 'nan'::double) as std_error
+            coalesce(input_rows.is_control, false) as is_control
         ),
         repeats.repeat_kind
     from {{ ref('tarelift__input_rows') }} as input_rows
@@ -33,35 +36,40 @@ filled as (
             input_rows.input = repeats.input
             and input_rows.source = repeats.source
             and input_rows.row_id = repeats.row_id
+    where input_rows.input in ('experiments', 'placebos')
 )
 
 select
-    * exclude (problem, fix),
+    * exclude (problem, fix, severity),
+    severity is not distinct from 'info' as is_excluded,
+    case when severity = 'warning' then struct_pack(reason := problem, fix := fix) end as caution,
     case
         when repeat_kind = 'superseded' then null
+        when severity in ('error', 'info') then struct_pack(reason := problem, fix := fix)
         when repeat_kind = 'conflict'
             then {{ tarelift.tarelift__issue(
                 'duplicate key with different values',
                 'Keep one of the rows, or add a date or snapshot column that says which is last.'
             ) }}
         when repeat_kind = 'copy'
-            then {{ tarelift.tarelift__issue('duplicate of a row in use', 'Remove the extra copy.') }}
+            then {{ tarelift.tarelift__issue('duplicate of another row', 'Remove the extra copy.') }}
         when repeat_kind = 'undated'
             then {{ tarelift.tarelift__issue(
-                'duplicate key without a date or snapshot', 'Give this row one, as the others of its key have.'
+                'duplicate key without a readable date or snapshot',
+                'Give this row one, as the others of its key have. If it is the last, it will replace them.'
             ) }}
-        when problem is not null then struct_pack(reason := problem, fix := fix)
         when input = 'experiments' and experiment_id is null
             then {{ tarelift.tarelift__issue('experiment_id is missing', 'Give the row its experiment_id.') }}
         when metric is null
             then {{ tarelift.tarelift__issue('metric is missing', 'Give the row its metric.') }}
-        when estimate is null or isnan(estimate)
+        when is_control then null
+        when estimate is null
             then {{ tarelift.tarelift__issue('estimate is missing', 'Give the estimate as a number.') }}
-        when isinf(estimate) or isinf(std_error) or not isfinite(true_effect)
+        when greatest(abs(estimate), abs(std_error), abs(true_effect)) > 1e100
             then {{ tarelift.tarelift__issue(
                 'estimate, std_error or true_effect is infinite', 'Look for a division by zero upstream.'
             ) }}
-        when std_error <= 0
+        when std_error < 1e-100
             then {{ tarelift.tarelift__issue(
                 'std_error is not positive', 'Recompute it: zero usually means an empty or constant arm.'
             ) }}

@@ -1,23 +1,32 @@
--- Every input row with its placebo group and its outcome: used, superseded or set aside.
+-- Every row with its placebo group and its outcome: used, control, superseded or set aside.
 with checked as not materialized (
     select
         *,
-        coalesce(repeat_kind, '') != 'superseded' as is_current,
-        repeat_kind is null and issue is null as is_sound
+        repeat_kind is distinct from 'superseded' as is_current,
+        repeat_kind is null and issue is null and not is_control as is_sound
     from {{ ref('tarelift__int_checked') }}
 ),
 
 -- Unusable placebos count here, so that an experiment never falls back to other placebos unnoticed.
-own_groups as (
+named_by_placebos as (
     select
         metric,
         experiment_id
     from checked
-    where experiment_id is not null and is_current
+    where
+        input = 'placebos' and experiment_id is not null and placebo_group is null
+        and is_current and not is_control and not is_excluded
     group by metric, experiment_id
-    having
-        bool_or(input = 'experiments')
-        and count(*) filter (where input = 'placebos' and placebo_group is null) >= 3
+    having count(*) >= 3
+),
+
+own_groups as materialized (
+    select distinct
+        metric,
+        experiment_id
+    from {{ ref('tarelift__input_rows') }}
+    semi join named_by_placebos using (metric, experiment_id)
+    where input = 'experiments'
 ),
 
 grouped as not materialized (
@@ -45,7 +54,7 @@ placebo_groups as (
 
 judged as (
     select
-        grouped.* exclude (issue, repeat_kind, is_sound),
+        grouped.* exclude (issue, caution, repeat_kind, is_sound, snapshot),
         case
             when not grouped.is_sound then grouped.issue
             when grouped.std_error is null and not placebo_groups.is_bare
@@ -58,10 +67,12 @@ judged as (
                 ) }}
         end as issue,
         case
+            when not grouped.is_sound then null
             when placebo_groups.n_placebos = 0 and grouped.placebo_group != 'all'
                 then {{ tarelift.tarelift__issue(
                     'placebo group has no usable placebos', 'Add placebos to this group, or check its spelling.'
                 ) }}
+            else grouped.caution
         end as caution
     from grouped
     left join placebo_groups
@@ -69,11 +80,16 @@ judged as (
 )
 
 select
-    * exclude (is_current, issue, caution),
-    case when not is_current then 'superseded' when issue is null then 'used' else 'set aside' end as outcome,
+    * exclude (is_current, is_excluded, issue, caution),
     case
-        when issue is not null then 'error'
-        when is_current and caution is not null then 'warning'
+        when not is_current then 'superseded'
+        when issue is not null then 'set aside'
+        when is_control then 'control'
+        else 'used'
+    end as outcome,
+    case
+        when issue is not null then if(is_excluded, 'info', 'error')
+        when caution is not null then 'warning'
     end as severity,
     coalesce(issue.reason, caution.reason) as reason,
     coalesce(issue.fix, caution.fix) as fix

@@ -3,15 +3,19 @@
 with keyed as not materialized (
     select
         *,
-        {{ tarelift.tarelift__row_key() }} as row_key
+        if(input = 'placebos', placebo_id, coalesce(variant, 'treatment')) as arm,
+        if(input = 'placebos', placebo_group, null) as arm_group,
+        hash(input, metric, experiment_id, arm, arm_group) as key_hash
     from {{ ref('tarelift__input_rows') }}
+    where
+        (input = 'experiments' and experiment_id is not null and metric is not null)
+        or (input = 'placebos' and placebo_id is not null)
 ),
 
 -- Hashes keep this pass small. A collision only sends a row through the exact comparison below.
 repeated as (
-    select hash(row_key) as key_hash
+    select key_hash
     from keyed
-    where row_key is not null
     group by key_hash
     having count(*) > 1
 ),
@@ -21,28 +25,46 @@ ranked as (
         input,
         source,
         row_id,
-        row_key,
         snapshot,
-        [estimate, std_error, true_effect]::varchar as result,
-        max(snapshot) over (partition by row_key) as last_snapshot
+        dense_rank() over (order by key_hash, input, metric, experiment_id, arm, arm_group) as key_number,
+        -- Excluding one of two rows settles which of them counts.
+        severity is not distinct from 'info' as is_excluded,
+        hash(
+            estimate, std_error, true_effect, placebo_group, paired_with, date, team, is_launched,
+            higher_is_better, is_ratio, covariates, counts, problem
+        ) as content
     from keyed
-    where row_key is not null and hash(row_key) in (select repeated.key_hash from repeated)
+    where key_hash in (select repeated.key_hash from repeated)
 ),
 
-judged as (
+dated as (
+    select
+        *,
+        max(snapshot) over (partition by key_number) as last_snapshot
+    from ranked
+),
+
+tied as (
     select
         input,
         source,
         row_id,
         case
-            when snapshot < last_snapshot then 'superseded'
-            when snapshot is null and last_snapshot is not null then 'undated'
-            when min(result) over tied != max(result) over tied then 'conflict'
-            when row_number() over (tied order by source, row_id) > 1 then 'copy'
+            when min(content) over same_key != max(content) over same_key then 'conflict'
+            when row_number() over (same_key order by source, row_id) > 1 then 'copy'
         end as repeat_kind
-    from ranked
-    window tied as (partition by row_key, snapshot)
+    from dated
+    where snapshot is not distinct from last_snapshot and not is_excluded
+    window same_key as (partition by key_number)
 )
 
-select * from judged
+select
+    input,
+    source,
+    row_id,
+    if(snapshot is null, 'undated', 'superseded') as repeat_kind
+from dated
+where snapshot is distinct from last_snapshot
+union all
+select * from tied
 where repeat_kind is not null

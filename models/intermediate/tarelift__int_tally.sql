@@ -1,27 +1,65 @@
 -- What became of each input's rows. Stops the run before any fit if the experiments are mostly unusable.
-with counted as (
+with outcomes as (
     select
-        inputs.input,
-        count(matched.outcome) as n_rows,
-        count(*) filter (where matched.outcome = 'used') as n_used,
-        count(*) filter (where matched.outcome = 'superseded') as n_superseded,
-        count(*) filter (where matched.outcome = 'set aside') as n_set_aside,
-        mode(matched.reason || '. ' || matched.fix) filter (where matched.severity = 'error') as usual_reason
-    from (values ('experiments'), ('placebos')) as inputs (input)
-    left join {{ ref('tarelift__int_matched') }} as matched on inputs.input = matched.input
-    group by inputs.input
+        input,
+        outcome,
+        severity,
+        is_control,
+        reason || '. ' || fix as explanation,
+        count(*) as n
+    from {{ ref('tarelift__int_matched') }}
+    group by all
+    union all by name
+    -- Each of these stands for many unit rows, or cells of a panel.
+    select
+        input,
+        case when severity is null then 'used' when severity != 'warning' then 'set aside' end as outcome,
+        severity,
+        if(severity = 'warning', 1, n_rows) as n
+    from {{ ref('tarelift__input_rows') }}
+    where input not in ('experiments', 'placebos')
+    union all by name
+    select
+        input,
+        'warning' as severity,
+        count(*) as n
+    from {{ ref('tarelift__int_suspects') }}
+    group by input
+    union all by name
+    select unnest(['experiments', 'placebos']) as input
+),
+
+counted as (
+    select
+        input,
+        {% for name, condition in [
+            ('n_rows', "outcome is not null"),
+            ('n_used', "outcome in ('used', 'control')"),
+            ('n_superseded', "outcome = 'superseded'"),
+            ('n_set_aside', "outcome = 'set aside'"),
+            ('n_controls', "outcome = 'control'"),
+            ('n_warnings', "severity = 'warning'"),
+            ('n_unusable', "severity = 'error' and not is_control"),
+        ] %}
+            coalesce(sum(n) filter (where {{ condition }}), 0)::bigint as {{ name }},
+        {% endfor %}
+        n_used - n_controls as n_estimates,
+        first(explanation order by severity, n desc, explanation) as usual_reason
+    from outcomes
+    group by input
 )
 
-select * exclude (usual_reason)
+select * exclude (n_unusable, n_estimates, usual_reason)
 from counted
 where
     case
-        when input = 'placebos' then true
+        when input != 'experiments' then true
         when n_rows = 0 then error('The experiments have no rows. Check `tarelift_experiments`.')
-        when n_set_aside > n_used
+        when n_unusable > n_estimates
             then error(
-                n_set_aside || ' of ' || (n_set_aside + n_used) || ' experiments are unusable, '
+                n_unusable || ' of ' || (n_unusable + n_estimates) || ' experiments are unusable, '
                 || 'which is over half. The usual reason: ' || usual_reason
             )
+        when n_estimates = 0 then error('No experiment is left. The usual reason: ' || usual_reason)
         else true
     end

@@ -1,20 +1,47 @@
 -- depends_on: {{ ref('tarelift__gate') }}
+with issues as (
+    select
+        input,
+        source,
+        row_id,
+        severity,
+        reason,
+        fix
+    from {{ ref('tarelift__int_matched') }}
+    where severity is not null
+    union all by name
+    select
+        *,
+        'warning' as severity
+    from {{ ref('tarelift__int_suspects') }}
+    union all by name
+    select
+        input,
+        source,
+        row_id,
+        severity,
+        problem as reason,
+        fix
+    from {{ ref('tarelift__input_rows') }}
+    where input not in ('experiments', 'placebos') and severity is not null
+)
+
 select
-    matched.input,
-    matched.source,
-    matched.row_id,
-    matched.severity,
-    matched.reason,
-    matched.fix,
+    issues.input,
+    issues.source,
+    issues.row_id,
+    coalesce(input_rows.n_rows, 1) as n_rows,
+    issues.severity,
+    issues.reason,
+    issues.fix,
     input_rows.experiment_id,
     input_rows.placebo_id,
     input_rows.metric,
     input_rows.row_as_given::varchar as row_as_given
-from {{ ref('tarelift__int_matched') }} as matched
-inner join {{ ref('tarelift__input_rows') }} as input_rows
+from {{ ref('tarelift__input_rows') }} as input_rows
+inner join issues
     on
-        matched.input = input_rows.input
-        and matched.source = input_rows.source
-        and matched.row_id = input_rows.row_id
-where matched.severity is not null
-order by matched.input, matched.source, matched.row_id
+        input_rows.input = issues.input
+        and input_rows.source = issues.source
+        and input_rows.row_id = issues.row_id
+order by issues.input, issues.source, issues.row_id, issues.reason

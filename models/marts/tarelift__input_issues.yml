@@ -2,20 +2,25 @@ version: 2
 
 models:
   - name: tarelift__input_issues
-    description: One row for each input row that was set aside or needs attention.
+    description: One row for each input row that was set aside, and for each warning about one that was used.
     columns:
       - name: input
         data_type: varchar
-        description: "`experiments` or `placebos`."
+        description: "`experiments` or `placebos`, or the `units` or `panel` that they were made from."
       - name: source
         data_type: varchar
         description: The file or relation that holds the row.
       - name: row_id
         data_type: bigint
         description: The row's position among the source's data rows, from 1.
+      - name: n_rows
+        data_type: bigint
+        description: How many input rows this stands for. More than 1 only for unit rows and panels.
       - name: severity
         data_type: varchar
-        description: "`error` for a row set aside, `warning` for a row that was used all the same."
+        description: >-
+          `error` for an unusable row, `info` for one left out on purpose, and `warning` for one that was
+          used all the same.
       - name: reason
         data_type: varchar
         description: What is wrong.

@@ -14,4 +14,6 @@ select
     counts
 from {{ ref('tarelift__int_matched') }}
 where input = 'placebos' and outcome = 'used'
-order by metric, placebo_group, source, row_id
+order by
+    metric, placebo_group, placebo_id, experiment_id, estimate, std_error, true_effect,
+    paired_with, date, covariates, counts, is_ratio

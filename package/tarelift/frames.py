@@ -5,25 +5,31 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tarelift.errors import InputError, suggest
+from tarelift.errors import InputError
+from tarelift.inputs.names import NAMES, header_key
+from tarelift.settings import Settings
+from tarelift.settings.reading import ReadingSettings
 from tarelift.tables.estimates import EXPERIMENTS, PLACEBOS
 
 _GROUP = ["metric", "placebo_group"]
 _DEFAULTS = {"variant": "treatment", "placebo_group": "all", "true_effect": 0.0}
+_OWN_NAMES = {header_key(name): name for name in NAMES}
 
 
-def estimate_tables(experiments: Any, placebos: Any) -> tuple[pa.Table, pa.Table]:
+def estimate_tables(
+    experiments: Any, placebos: Any, settings: Settings | None = None
+) -> tuple[pa.Table, pa.Table]:
     """`placebos` may be None."""
-    experiments = conform(experiments, EXPERIMENTS, "experiments", ("experiment_id", "estimate"), "effect")
+    experiments, given = _as_estimates(experiments, placebos, settings or Settings())
+    experiments = conform(experiments, EXPERIMENTS, "experiments", "effect")
     if not len(experiments):
         raise InputError("The experiments have no rows.")
     metrics = experiments["metric"].unique().to_pylist()
-    given = PLACEBOS.empty_table() if placebos is None else to_arrow(placebos)
     if "metric" not in given.column_names and len(metrics) > 1:
         raise InputError(
             "The placebos have no `metric` column, but the experiments have several metrics. Add it."
         )
-    placebos = conform(given, PLACEBOS, "placebos", ("estimate",), metrics[0])
+    placebos = conform(given, PLACEBOS, "placebos", metrics[0])
     if "placebo_group" not in given.column_names and _names_experiments(placebos, experiments):
         raise InputError(
             "The placebos name experiments in `experiment_id`, which only `dbt run` matches by. Give "
@@ -46,11 +52,35 @@ def to_arrow(frame: Any) -> pa.Table:
     return frame.to_pyarrow() if hasattr(frame, "to_pyarrow") else pa.table(frame)
 
 
-def conform(frame: Any, layout: pa.Schema, role: str, required: tuple[str, ...], metric: str) -> pa.Table:
-    table = to_arrow(frame)
-    for name in required:
-        if name not in table.column_names:
-            raise InputError(f"The {role} have no `{name}` column. {suggest(name, table.column_names)}")
+def _as_estimates(experiments: Any, placebos: Any, settings: Settings) -> tuple[pa.Table, pa.Table]:
+    tables = {"experiments": to_arrow(experiments)}
+    if placebos is not None:
+        tables["placebos"] = to_arrow(placebos)
+    if not all(_is_plain(table, role, settings) for role, table in tables.items()):
+        from tarelift.inputs.in_memory import read_frames
+
+        tables = read_frames(tables, settings)
+    return tables["experiments"], tables.get("placebos", PLACEBOS.empty_table())
+
+
+def _is_plain(table: pa.Table, role: str, settings: Settings) -> bool:
+    """Whether the table is an estimate table already. If so, Ibis is not even imported."""
+    present = set(table.column_names)
+    needed = {"estimate", "experiment_id"} if role == "experiments" else {"estimate"}
+    if settings.bias_covariates:
+        needed.add("covariates")
+    has_errors = "std_error" in present and not table["std_error"].null_count
+    return (
+        needed <= present
+        and not (settings.bias_covariates and table["covariates"].null_count)
+        and not settings.model_fields_set & ReadingSettings.model_fields.keys()
+        and not present & {"is_placebo", "is_excluded"}
+        and (has_errors or present <= {*EXPERIMENTS.names, *PLACEBOS.names})
+        and all(_OWN_NAMES.get(header_key(name), name) == name for name in present)
+    )
+
+
+def conform(table: pa.Table, layout: pa.Schema, role: str, metric: str) -> pa.Table:
     columns = []
     for field in layout:
         if field.name not in table.column_names:

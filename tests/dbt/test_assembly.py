@@ -77,7 +77,7 @@ def test_bad_rows_are_listed_with_their_reason(run):
         ("e", 10): "std_error is not positive",
         ("e", 11): "duplicate key with different values",
         ("e", 12): "duplicate key with different values",
-        ("e", 14): "duplicate of a row in use",
+        ("e", 14): "duplicate of another row",
         ("e", 15): "estimate, std_error or true_effect is infinite",
         ("e", 16): "std_error is missing",
         ("p", 7): "std_error is not positive",
@@ -88,8 +88,8 @@ def test_bad_rows_are_listed_with_their_reason(run):
 
 def test_no_row_vanishes(run):
     assert run["input_summary"].to_numpy().tolist() == [
-        ["experiments", 18, 10, 2, 6],
-        ["placebos", 12, 10, 0, 2],
+        ["experiments", 18, 10, 2, 6, 0, 1],
+        ["placebos", 12, 10, 0, 2, 0, 0],
     ]
     assert (len(run["effects"]), len(run["placebo_estimates"])) == (10, 10)
 

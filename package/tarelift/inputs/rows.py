@@ -1,64 +1,178 @@
-"""From a table as the user has it to rows in Tarelift's own columns, for the SQL models to check."""
+"""From a table as the user has it to rows of estimates, for the SQL models to check."""
+
+from collections.abc import Sequence
 
 import ibis
 import ibis.expr.datatypes as dt
 
-from tarelift.errors import InputError, suggest
+from tarelift.errors import InputError
+from tarelift.inputs import names
+from tarelift.inputs.cells import Cells, builtin
+from tarelift.inputs.columns import Typed, read_columns
+from tarelift.inputs.controls import beside_controls
+from tarelift.inputs.faults import Fault, first_fault, not_a_number
+from tarelift.inputs.shapes import estimate_rows
 from tarelift.settings import Settings
 from tarelift.tables.estimates import EXPERIMENTS, PLACEBOS
 
-# One layout for both inputs. `problem` and `fix` say why a row could not be turned into an estimate.
+# One layout for both inputs. `problem`, `fix` and `severity` give the first fault found in reading a row.
+# A row with `is_control` served the other arms of its experiment, and has no estimate of its own.
+# `n_rows` is for the rows that account for a panel or for unit rows: each stands for that many.
 ROW_TYPES = {
     "input": dt.string,
     "source": dt.string,
     "row_id": dt.int64,
     **ibis.Schema.from_pyarrow(EXPERIMENTS),
     **ibis.Schema.from_pyarrow(PLACEBOS),
+    "n_rows": dt.int64,
     "snapshot": dt.float64,
+    "is_control": dt.boolean,
     "problem": dt.string,
     "fix": dt.string,
+    "severity": dt.string,
     "row_as_given": dt.string,
 }
-_READ = {
-    "experiments": "experiment_id variant metric placebo_group estimate std_error date team is_launched",
-    "placebos": "placebo_id metric placebo_group experiment_id paired_with estimate std_error "
-    "date true_effect",
+_FLAG_FIX = "Write true or false, yes or no, or 1 or 0."
+# An estimate is sound without these, and dropping it would thin the corpus for the sake of a total.
+_DISPENSABLE = {
+    "date": "The row was used without a date. Write it as 2024-01-31.",
+    "is_launched": f"The row was used with its launch unknown. {_FLAG_FIX}",
 }
-_REQUIRED = {"experiments": ("experiment_id", "estimate"), "placebos": ("estimate",)}
 
 
-@ibis.udf.scalar.builtin(name="to_json")
-def _to_json(row) -> str:  # type: ignore[no-untyped-def, empty-body]
-    """DuckDB's own."""
-
-
-def to_rows(table: ibis.Table, role: str, source: str, settings: Settings) -> ibis.Table:
-    """`role` is `experiments` or `placebos`, and `source` names the file or relation."""
-    renamed, readable = getattr(settings.columns, role), _READ[role].split()
-    for name in renamed.keys() - set(readable):
+def to_rows(
+    table: ibis.Table, role: str, source: str, settings: Settings, kept: Sequence[str] = ()
+) -> ibis.Table:
+    """`source` names the files or the relation. `kept` are columns of the table to pass on as they are."""
+    if settings.estimates_are != "effects" and settings.effect_scale == "difference":
         raise InputError(
-            f"`{name}` in `tarelift_columns` is not a column of {role}. {suggest(name, readable)}"
+            f"{settings.estimates_are.title()} give no difference. Unset `tarelift_effect_scale`."
         )
-    theirs = {name: renamed.get(name, name) for name in readable}
-    for name in (*_REQUIRED[role], *renamed):
-        if theirs[name] not in table.columns:
-            raise InputError(
-                f"The {role} in {source} have no column `{theirs[name]}`. "
-                f"{suggest(theirs[name], table.columns)} Name yours in `tarelift_columns`."
-            )
-    columns = {
-        name: table[own].try_cast(ROW_TYPES[name]) for name, own in theirs.items() if own in table.columns
-    }
-    if role == "experiments":
-        columns.setdefault("metric", ibis.literal("effect"))
-    if "date" in columns:
-        columns["snapshot"] = columns["date"].epoch_seconds()
-    columns |= {
-        "input": ibis.literal(role),
-        "source": ibis.literal(source),
-        "row_id": ibis.row_number() + 1,
-        "row_as_given": _to_json(ibis.struct({name: table[name] for name in table.columns})),
-    }
-    return table.select(
+    cells = Cells(table, settings, f"the {role} ({source})")
+    carried = {f"kept_{name}": table[name] for name in kept}
+    typed = read_columns(cells, role, settings, **_origin(cells, source), **carried)
+    _require_level(typed, cells.label, settings)
+    rows, shape, headers, pairing = typed.rows, typed.shape, typed.headers, []
+    if shape.is_per_arm:
+        rows, pairing = beside_controls(rows, shape.columns, settings)
+        headers = headers | {
+            arm + part: f"{headers[part]} of the {arm[:-1]} arm"
+            for arm in names.ARMS
+            for part in shape.columns
+        }
+    estimated = estimate_rows(rows, shape, headers, settings)
+    columns = {name: rows[name] for name in (*ROW_TYPES, *carried) if name in rows}
+    columns |= estimated.effect._asdict()
+    if not shape.is_per_arm:
+        columns.pop("is_control", None)
+    if estimated.counts is not None:
+        columns["counts"] = estimated.counts
+    if covariates := [rows[name] for name in rows.columns if name.startswith("covariate_")]:
+        columns["covariates"] = ibis.array(covariates)
+    columns |= _identity(rows, role, is_of_arms=shape.is_per_arm or typed.preset is not None)
+    faults = [
+        *_row_faults(rows, role, headers),
+        *pairing,
+        *estimated.faults,
+        *_cell_faults(rows, headers, settings),
+    ]
+    judged = first_fault(rows, faults, **columns)
+    columns = {name: judged[name] for name in judged.columns}
+    if "problem" in kept:
+        columns |= {
+            "problem": judged.kept_problem.fill_null(judged.problem),
+            "fix": judged.kept_problem.isnull().ifelse(judged.fix, judged.kept_fix),
+            "severity": judged.kept_problem.isnull().ifelse(judged.severity, "error"),
+        }
+    return judged.select(
         **{name: columns.get(name, ibis.null()).cast(kind) for name, kind in ROW_TYPES.items()}
     )
+
+
+def _origin(cells: Cells, source: str) -> dict[str, ibis.Value]:
+    table = cells.table
+    as_given = builtin("to_json", "string", ibis.struct({name: table[name] for name in cells.columns}))
+    if names.SOURCE not in table:
+        return {"source": ibis.literal(source), "row_id": ibis.row_number() + 1, "row_as_given": as_given}
+    remainder = table[names.REMAINDER]
+    rest = builtin("to_json", "string", ibis.struct({"(fits no column)": remainder}))
+    whole = builtin("json_merge_patch", "string", as_given, rest)
+    return {
+        "source": table[names.SOURCE],
+        "row_id": table[names.ROW],
+        "row_as_given": ibis.ifelse(remainder != "", whole, as_given),
+    }
+
+
+def _require_level(typed: Typed, label: str, settings: Settings) -> None:
+    """Stop if intervals are all that gives the errors, and nothing gives their level."""
+    rows, forms = typed.rows, typed.shape.errors
+    if settings.ci_level or "ci_level" in rows or not forms or not all("ci_" in form[0] for form in forms):
+        return
+    if any(rows[form[0]].count().to_pyarrow().as_py() for form in forms):
+        raise InputError(
+            f"The intervals in {label} have no level, and Tarelift never assumes one. "
+            "Add a column `ci_level` or set `tarelift_ci_level`, as 0.95 or 95."
+        )
+
+
+def _identity(rows: ibis.Table, role: str, is_of_arms: bool) -> dict[str, ibis.Value]:
+    """Which input each row belongs to, and the parts of its key that are not columns of the table."""
+    columns = {"input": ibis.literal(role)}
+    if role == "experiments":
+        if "metric" not in rows:
+            columns["metric"] = ibis.literal("effect")
+        if "is_placebo" in rows:
+            columns["input"] = rows.is_placebo.ifelse("placebos", role)
+    # Such a placebo is an A/A test's arm, so its daily copies must supersede each other.
+    ids = [rows[name] for name in ("placebo_id", "experiment_id") if name in rows]
+    if is_of_arms and ids and "variant" in rows:
+        own = ibis.coalesce(*ids) + "/" + rows.variant
+        columns["placebo_id"] = ibis.ifelse(columns["input"] == "placebos", own, None)
+    return columns
+
+
+def _row_faults(rows: ibis.Table, role: str, headers: dict[str, str]) -> list[Fault]:
+    faults = []
+    if "remainder" in rows:
+        faults.append(
+            Fault(
+                rows.remainder.notnull(),
+                "row does not fit the columns",
+                "Give it one cell for each column, quoting any that holds the separator, or mend its JSON.",
+            )
+        )
+    if "is_total" in rows:
+        faults.append(
+            Fault(rows.is_total, "row of totals", "Remove it, or rename it if it is a result.", "info")
+        )
+    if "is_excluded" in rows:
+        flagged = f"excluded by {headers['is_excluded']}"
+        faults.append(Fault(rows.is_excluded, flagged, "Clear the flag to use the row.", "info"))
+    if "is_placebo" in rows and role == "placebos":
+        unflagged = f"not a placebo, by {headers['is_placebo']}"
+        faults.append(
+            Fault(~rows.is_placebo.fill_null(False), unflagged, "Set the flag to use the row.", "info")
+        )
+    return faults
+
+
+def _cell_faults(rows: ibis.Table, headers: dict[str, str], settings: Settings) -> list[Fault]:
+    faults = [not_a_number(rows.true_effect, headers["true_effect"])] if "true_effect" in rows else []
+    for name in (*names.FLAGS, "snapshot", "date"):
+        if f"unread_{name}" in rows:
+            fix = "Write it like the other rows' snapshots." if name == "snapshot" else _FLAG_FIX
+            severity = "warning" if name in _DISPENSABLE else "error"
+            unreadable = f"{headers[name]} can't be read"
+            faults.append(Fault(rows[f"unread_{name}"], unreadable, _DISPENSABLE.get(name, fix), severity))
+    for position, name in enumerate(settings.bias_covariates):
+        if f"covariate_{position}" in rows:
+            value = rows[f"covariate_{position}"]
+            faults.append(
+                Fault(
+                    value.isinf().fill_null(True),
+                    f"covariate {name} is missing or can't be read",
+                    "Give it a finite number or a date, as `tarelift_bias_covariates` names it.",
+                )
+            )
+    return faults

@@ -1,0 +1,186 @@
+"""From a table as the user has it to typed columns under Tarelift's names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import ibis
+
+from tarelift.errors import InputError, suggest
+from tarelift.inputs import names
+from tarelift.inputs.cells import Cells, builtin, days
+from tarelift.inputs.presets import PRESETS, Preset
+from tarelift.inputs.shapes import Shape
+from tarelift.settings import Settings
+
+_MAP_IT = "Name yours in `tarelift_columns`."
+_ERROR_HEADERS = (
+    "se",
+    "stderr",
+    "stderror",
+    "standarderror",
+    "sem",
+    "pval",
+    "confint",
+    "conflow",
+    "confhigh",
+)
+_TOTALS = ("total", "totals", "total:", "grand total", "subtotal")
+
+
+@dataclass(frozen=True)
+class Typed:
+    """`headers` has the user's name for each column. `unread_<name>` in `rows` marks an unreadable cell."""
+
+    rows: ibis.Table
+    shape: Shape
+    headers: dict[str, str]
+    preset: Preset | None
+
+
+def known_headers(settings: Settings) -> set[str]:
+    """The keys by which a header row is told from a title."""
+    mapped = [own for _, columns in settings.columns for own in columns.values() if own]
+    exported = [name for preset in PRESETS.values() for name in (*preset.numbers, *preset.columns.values())]
+    return {names.header_key(name) for name in (*names.NAMES, *mapped, *exported)}
+
+
+def read_columns(cells: Cells, role: str, settings: Settings, **carried: ibis.Value) -> Typed:
+    """`carried` are further columns to keep."""
+    table, preset = cells.table, _preset(cells, role, settings)
+    headers = _locate(cells, role, preset, settings)
+    columns: dict[str, ibis.Value] = {}
+    if preset:
+        exported = {name: own for name in (*preset.numbers, *preset.extras) if (own := cells.find(name))}
+        numbers = cells.numbers(*exported.values(), counts=[exported.get("users", "")])
+        columns = preset.derive(dict(zip(exported, numbers, strict=True)), settings)
+        # An export's other columns, such as tea-tasting's `pvalue`, must not pass for Tarelift's.
+        kept = {"true_effect", "ci_level"}
+        headers = {name: own for name, own in headers.items() if name in kept or name not in names.NUMBERS}
+        if "experiment_id" not in headers and names.SOURCE in table:
+            file_name = builtin("parse_filename", "string", table[names.SOURCE])
+            columns["experiment_id"] = file_name.re_replace(r"(?i)\.\w+(\.gz|\.zst)?(#.*)?$", "")
+    shape = Shape.of([*headers, *columns])
+    _refuse_incomplete(cells, role, shape, {**dict.fromkeys(columns, ""), **headers})
+
+    wanted = [name for name in (*shape.columns, "true_effect") if name in headers]
+    counts = [headers[name] for name in wanted if name in names.COUNTS]
+    columns |= zip(wanted, cells.numbers(*(headers[name] for name in wanted), counts=counts), strict=True)
+    columns |= {name: cells.text(headers[name]) for name in names.TEXTS if name in headers}
+    for name in columns.keys() & {"placebo_id", "paired_with"}:
+        columns[name] = columns[name].nullif("NA")
+    readers = {**dict.fromkeys(names.FLAGS, cells.flag), "date": cells.timestamp, "snapshot": cells.sortable}
+    for name, read in readers.items():
+        if name in headers:
+            columns[name] = read(headers[name])
+            if not (table[headers[name]].type().is_temporal() or table[headers[name]].type().is_boolean()):
+                columns[f"unread_{name}"] = (
+                    columns[name].isnull().ifelse(~cells.is_blank(headers[name]), False)
+                )
+    if "date" in columns:
+        columns.setdefault("snapshot", days(columns["date"]))
+    columns |= _lists(cells, headers, settings)
+    if names.REMAINDER in table:
+        columns["remainder"] = table[names.REMAINDER]
+        columns |= _totals_row(cells, headers)
+    typed = table.select(**columns, **carried)
+    return Typed(typed, shape, {**{name: name for name in columns}, **headers}, preset)
+
+
+def _preset(cells: Cells, role: str, settings: Settings) -> Preset | None:
+    """Placebos may be in Tarelift's columns while the experiments are an export."""
+    if settings.preset is None:
+        return None
+    preset = PRESETS[settings.preset]
+    if role == "placebos" and not all(map(cells.find, preset.numbers[:2])):
+        return None
+    for name in preset.numbers:
+        cells.require(name, f"The preset {settings.preset} needs it.")
+    return preset
+
+
+def _locate(cells: Cells, role: str, preset: Preset | None, settings: Settings) -> dict[str, str]:
+    """Tarelift's name for each column, then the user's."""
+    mapped: Mapping[str, str | None] = getattr(settings.columns, role)
+    for name in sorted(mapped.keys() - set(names.NAMES)):
+        raise InputError(
+            f"`{name}` in `tarelift_columns` is not one of Tarelift's columns, which go on the left. "
+            + suggest(name, names.NAMES)
+        )
+    headers = {name: cells.require(own, "Check `tarelift_columns`.") for name, own in mapped.items() if own}
+    # A number that is mapped to one name doesn't also answer to its own.
+    taken = {own for name, own in headers.items() if name in names.NUMBERS}
+    for name in names.NAMES:
+        if name not in mapped:
+            found = cells.find(name) or (
+                preset and name in preset.columns and cells.find(preset.columns[name])
+            )
+            if found and found not in taken:
+                headers[name] = found
+    return headers
+
+
+def _refuse_incomplete(cells: Cells, role: str, shape: Shape, headers: Mapping[str, str]) -> None:
+    """Stop where the columns make no shape, or where an error that they seem to hold would be ignored."""
+    spare = [own for own in cells.columns if own not in headers.values()]
+    if not (shape.errors or shape.arm_forms):
+        for name, preset in PRESETS.items():
+            if all(map(cells.find, preset.numbers)) and cells.settings.preset != name:
+                raise InputError(
+                    f"The columns of {cells.label} are an export's. Set `tarelift_preset: {name}`."
+                )
+        forms = [("estimate", *form) for form in names.ERROR_FORMS[1:]] + [
+            tuple(arm + part for arm in arms for part in ("n", *form))
+            for arms in (names.ARMS, ("",))[: 1 if shape.has_estimate else 2]
+            for form in names.ARM_FORMS[1:]
+        ]
+        nearest = max(forms, key=lambda form: sum(name in headers for name in form if name != "estimate"))
+        is_begun = any(name in headers for name in nearest if name != "estimate")
+        if not shape.has_estimate or (is_begun and "estimate" in nearest):
+            missing = next(name for name in nearest if name not in headers)
+            raise InputError(_no_column(missing, cells, spare))
+        for own in spare:
+            key = names.header_key(own)
+            if key in _ERROR_HEADERS or get_close_matches(
+                key, ("stderror", "cilower", "pvalue"), cutoff=0.75
+            ):
+                raise InputError(
+                    f"There is no column `std_error` in {cells.label}, but `{own}` may hold the errors. "
+                    f"{_MAP_IT} If it does not, rename it."
+                )
+    if role == "experiments" and "experiment_id" not in headers:
+        raise InputError(_no_column("experiment_id", cells, spare))
+    if shape.is_per_arm and "variant" not in headers:
+        raise InputError(_no_column("variant", cells, spare))
+
+
+def _no_column(name: str, cells: Cells, spare: list[str]) -> str:
+    hint = suggest(name, spare) if spare else f"Its columns are {cells.columns}."
+    return f"There is no column `{name}` in {cells.label}. {hint} {_MAP_IT}"
+
+
+def _lists(cells: Cells, headers: Mapping[str, str], settings: Settings) -> dict[str, ibis.Value]:
+    """An estimate table that is read again brings its lists. Otherwise each covariate is a column."""
+    table = cells.table
+    columns = {name: table[name] for name in ("counts", "covariates") if name in table}
+    columns = {name: value for name, value in columns.items() if value.type().is_array()}
+    covariates = settings.bias_covariates
+    if "covariates" in columns and not all(name in headers or cells.find(name) for name in covariates):
+        return columns
+    columns.pop("covariates", None)
+    for position, name in enumerate(covariates):
+        own = headers.get(name) or cells.require(name, "`tarelift_bias_covariates` names it.")
+        if (value := cells.measure(own)) is None:
+            raise InputError(f"The covariate `{own}` in {cells.label} must hold numbers, dates or flags.")
+        columns[f"covariate_{position}"] = value
+    return columns
+
+
+def _totals_row(cells: Cells, headers: Mapping[str, str]) -> dict[str, ibis.Value]:
+    """A spreadsheet labels its totals in the first column, unless Total could be a name there."""
+    first = cells.columns[0]
+    if first in {headers.get(name) for name in ("metric", "variant", "team", "placebo_group")}:
+        return {}
+    spellings = [own for word in _TOTALS for own in {word, word.title(), word.upper(), word.capitalize()}]
+    label = cells.table[first]
+    return {"is_total": label.isin(sorted(spellings))} if label.type().is_string() else {}

@@ -1,0 +1,105 @@
+"""How people and spreadsheets spell numbers, dates and flags, as DuckDB macros over one cell."""
+
+from itertools import product
+
+_BLANKS = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "--", "—", ".")
+_TRUE = "true t yes y 1 1.0 x ✓ launched shipped wahr vrai verdadero vero waar ja oui si sí"
+_FALSE = "false f no n 0 0.0 falsch faux falso onwaar nein nee non"
+
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_DATES = ("%d %b %y", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%Y %m %d", "%b %Y", "%B %Y", "%Y %m")
+
+
+def _formats(order: str) -> list[str]:
+    """`%Y` would take 24 for the year 24, so `%y` goes first."""
+    return [date + time for time, date in product(_TIMES, (f"{order} %y", f"{order} %Y", *_DATES))]
+
+
+# `list_transform([value], lambda name: ...)[1]` names a value, so that it is worked out once.
+MACROS = rf"""
+create or replace temp macro tarelift_is_blank(cell) as
+    cell is null or cell = '\N' or lower(trim(cell)) in {_BLANKS};
+
+create or replace temp macro tarelift_text(cell) as
+    case when cell not in ('', 'NULL', '\N', '#N/A') then nullif(nfc_normalize(trim(cell)), '') end;
+
+create or replace temp macro tarelift_flag(cell) as
+    list_transform([lower(trim(cell))], lambda word:
+        case when word in {tuple(_TRUE.split())} then true when word in {tuple(_FALSE.split())} then false end
+    )[1];
+
+-- The decimal mark that a cell proves, or '?.' for one such as 1.234 and '?,' for 1,234.
+create or replace temp macro tarelift_mark(cell) as
+    case
+        when not regexp_matches(cell, '[.,]\d') then null
+        when regexp_full_match(cell, '[^\d.,]*[1-9]\d?\d?[.,]\d\d\d\D*') then if(contains(cell, ','), '?,', '?.')
+        when regexp_full_match(cell, '[^,]*(,[^.,]*|\.[^,]*\.[^,]*)') then ','
+        else '.'
+    end;
+
+-- Signs, currencies, thousands and percent, around a decimal point.
+create or replace temp macro tarelift_dressed_number(cell) as
+    list_transform(
+        [regexp_replace(regexp_replace(
+            regexp_replace(translate(cell, '−–０１２３４５６７８９％．', '--0123456789%.'), '^[\s\pZ'']+|[\pZ]*\p{{Sc}}[\pZ]*|[\s\pZ]+$', '', 'g'),
+            '^\((.*)\)$|^(.*)-$', '-\1\2'
+        ), '\pZ*%$', 'e-2')],
+        lambda bare: case
+            when regexp_full_match(bare, '[-+]?([1-9]\d?\d?([,''’\pZ]\d\d\d?)*[,''’\pZ]\d\d\d|\d*)(\.\d*)?([eE][-+]?\d+)?')
+                then try_cast(regexp_replace(bare, '[,''’\pZ]', '', 'g') as double)
+        end
+    )[1];
+
+-- NULL for a blank cell and NaN for an unreadable one. `comma` and `point` say whether each is the
+-- decimal mark in a cell that does not show it.
+create or replace temp macro tarelift_number(cell, comma, point) as
+    coalesce(
+        nullif(try_cast(
+            if(point, cell, if(contains(cell, '.'), null, if(comma, replace(cell, ',', '.'), cell))) as double
+        ), 'nan'::double),
+        case when not tarelift_is_blank(cell) then coalesce(
+            tarelift_dressed_number(if(
+                tarelift_mark(cell) in (',', if(comma, '?,', ','), if(point, ',', '?.')),
+                translate(cell, ',.', '.,'), cell
+            )),
+            'nan'::double
+        ) end
+    );
+
+create or replace temp macro tarelift_plausible(moment) as
+    list_transform([moment], lambda own: case when year(own) between 1900 and 9999 then own end)[1];
+
+create or replace temp macro tarelift_iso_moment(cell) as
+    case when cell like '____-%' then try_cast(cell as timestamp) end;
+
+-- 20240131, a spreadsheet's serial day, or seconds or milliseconds since 1970.
+create or replace temp macro tarelift_numbered_moment(number) as
+    case
+        when number between 20000 and 80000 then make_timestamp(((number - 25569) * 86400)::bigint * 1000000)
+        when number between 19000101 and 29991231 then try_strptime(number::bigint::varchar, '%Y%m%d')
+        when number between 5e8 and 5e9 then make_timestamp((number * 1e6)::bigint)
+        when number between 5e11 and 5e12 then make_timestamp((number * 1e3)::bigint)
+    end;
+
+-- Dates with dots are written day first wherever they are used.
+create or replace temp macro tarelift_moment(cell, day_first) as
+    coalesce(
+        tarelift_iso_moment(cell),
+        tarelift_numbered_moment(try_cast(cell as double)),
+        tarelift_plausible(list_transform(
+            [trim(regexp_replace(
+                regexp_replace(cell, '(?i)^\s*(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(\d)(?:st|nd|rd|th)|(sep)t\b', '\1\2', 'g'),
+                '[-/.,\s\pZ]+', ' ', 'g'
+            ))],
+            lambda words: if(
+                day_first or regexp_matches(cell, '\d\. ?\d+\.'),
+                try_strptime(words, {_formats("%d %m")}),
+                try_strptime(words, {_formats("%m %d")})
+            )
+        )[1])
+    );
+
+-- Pads each run of digits, so that `week 9` sorts before `week 10`.
+create or replace temp macro tarelift_sort_key(cell) as
+    regexp_replace(regexp_replace(cell, '\d+', repeat('0', 20) || '\0', 'g'), '0*(\d{{20}})', '\1', 'g');
+"""  # noqa: E501, RUF001
