@@ -1,7 +1,37 @@
 """Tarelift: what experiments really did, after their placebos and their own noise are allowed for."""
 
-from tarelift.analysis import Analysis, analyze
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from tarelift.errors import InputError
 
+if TYPE_CHECKING:
+    from tarelift import demo
+    from tarelift.analysis import Analysis, analyze
+    from tarelift.report import write_report
+    from tarelift.report.notebook import plot_study
+    from tarelift.study import simulation_study
+
 __version__ = "0.1.0"
-__all__ = ["Analysis", "InputError", "analyze"]
+__all__ = ["Analysis", "InputError", "analyze", "demo", "plot_study", "simulation_study", "write_report"]
+
+# Each name loads on first use, so that a command or a dbt model pays only for what it calls.
+_HOMES = {
+    "Analysis": "analysis",
+    "analyze": "analysis",
+    "plot_study": "report.notebook",
+    "simulation_study": "study",
+    "write_report": "report",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"tarelift.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"tarelift.{name}")
+    raise AttributeError(f"module 'tarelift' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

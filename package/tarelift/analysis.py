@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from textwrap import fill
+from typing import TYPE_CHECKING, Any, get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,10 +17,16 @@ from tarelift.tables.fit import fit_metrics, primary_launches
 if TYPE_CHECKING:
     import pandas as pd
 
+    from tarelift.report.notebook import Plots
+    from tarelift.report.overview import Overview
+
 
 @dataclass(frozen=True, repr=False)
 class Analysis:
-    """Each output table is a pandas attribute, such as `.effects`. `tables` has them in Arrow."""
+    """Each output table is a pandas attribute, such as `.effects`. `tables` has them in Arrow.
+
+    `plot` has the charts. `traces` has an ArviZ object for each metric and placebo group that PyMC sampled.
+    """
 
     tables: dict[str, pa.Table]
     settings: Settings
@@ -38,6 +46,60 @@ class Analysis:
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self.tables]
+
+    def __repr__(self) -> str:
+        from tarelift.report.answers import as_text
+
+        return f"{as_text(self._overview)}\n\n{fill(self._contents(), 100)}"
+
+    def _repr_html_(self) -> str:
+        from tarelift.report.page import render_answers
+
+        return render_answers(self._overview, self._contents())
+
+    @property
+    def plot(self) -> "Plots":
+        """Plotly figures, such as `.plot.forest()` and `.plot.distribution()`."""
+        from tarelift.report.notebook import Plots
+
+        return Plots(self.tables, self._quantiles_by_method)
+
+    def write_report(self, out: Path | str = "report.html") -> None:
+        """Write the page that `tarelift report` would."""
+        from tarelift.report.outputs import in_memory
+        from tarelift.report.page import write_page
+
+        with in_memory(self.tables) as outputs:
+            write_page(outputs, Path(out))
+
+    @cached_property
+    def _overview(self) -> "Overview":
+        from tarelift.report.outputs import in_memory
+        from tarelift.report.overview import read_overview
+
+        with in_memory(self.tables) as outputs:
+            return read_overview(outputs)
+
+    def _contents(self) -> str:
+        tables = ", ".join(f".{name}" for name in self.tables)
+        traces = " ArviZ objects: .traces." if self.traces else ""
+        return f"Tables: {tables}. Charts: .plot. The full report: .write_report().{traces}"
+
+    def _quantiles_by_method(self, metric: str) -> dict[str, pa.Table]:
+        experiments, placebos = (
+            self.tables[name].filter(pc.field("metric") == metric)
+            for name in ("experiment_estimates", "placebo_estimates")
+        )
+        own = self.settings.for_metric(metric)
+        return {
+            method: fit_metrics(
+                experiments,
+                placebos,
+                own.model_copy(update={"distribution_method": method, "metrics": {}}),
+                None,
+            ).tables["effect_quantiles"]
+            for method in get_args(Settings.model_fields["distribution_method"].annotation)
+        }
 
 
 def analyze(experiments: Any, placebos: Any = None, **settings: Any) -> Analysis:

@@ -1,7 +1,8 @@
 """One metric's charts. The page and notebooks draw the same ones."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import cycle, groupby
+from statistics import quantiles as percentiles
 
 from tarelift.report.details import MAX_TEAMS, Detail, Group
 from tarelift.report.drawing import (
@@ -11,6 +12,7 @@ from tarelift.report.drawing import (
     RAW,
     SHRUNK,
     Spec,
+    Values,
     axis,
     band,
     column,
@@ -103,7 +105,7 @@ def estimates(rows: list[Row], is_lift: bool) -> Spec:
         traces.append(points(name, middle, places, colour, symbol, **marks))
     y = named_axis(names, range=[len(rows) - 0.4, -0.6])
     return figure(
-        traces, axis("Effect", is_lift, rangemode="tozero"), y, height=max(100 + 34 * len(rows), 220)
+        traces, axis("Effect", is_lift, rangemode="tozero"), y, height=max(80 + 30 * len(rows), 220)
     )
 
 
@@ -117,10 +119,23 @@ def distribution(detail: Detail) -> Spec:
         line("True", column(rows, "effect"), quantiles, SHRUNK),
         band(f"{level_name(detail.level)} band", outline, quantiles + quantiles[::-1], SHRUNK),
     ]
-    return cumulative(traces, detail.summary.is_lift)
+    return _cumulative(traces, detail.summary.is_lift)
 
 
-def cumulative(traces: list[Spec], is_lift: bool) -> Spec:
+def methods(detail: Detail, fits: dict[str, Values], truth: Sequence[float] | None) -> Spec:
+    """`fits` holds each method's quantiles of the true effects."""
+    quantiles = column(detail.quantiles, "quantile")
+    traces = [line("Observed", column(detail.quantiles, "observed"), quantiles, PLACEBO)]
+    traces += [
+        line(method, effects, quantiles, colour)
+        for (method, effects), colour in zip(fits.items(), cycle((SHRUNK, ADJUSTED, RAW, "#b5559b")))
+    ]
+    if truth is not None:
+        traces.append(line("Truth", percentiles(map(float, truth), n=100), quantiles, INK, "dash"))
+    return _cumulative(traces, detail.summary.is_lift)
+
+
+def _cumulative(traces: list[Spec], is_lift: bool) -> Spec:
     return figure(traces, axis("Effect", is_lift), axis("Experiments at or below", True, range=[0, 1]))
 
 

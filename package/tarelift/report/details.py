@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from tarelift.errors import InputError
 from tarelift.report.outputs import Outputs, Row
 
 SIMEX_QUANTILES = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
-MAX_PLACEBOS, MAX_EXPERIMENTS, MAX_COMPARED, MAX_TEAMS = 60, 20, 12, 12
+MAX_PLACEBOS, MAX_EXPERIMENTS, MAX_COMPARED, MAX_TEAMS = 60, 20, 10, 12
 
 _CHOSEN = "metric in (select unnest($metrics::text[]))"
 
@@ -108,6 +109,19 @@ def read_details(
 def list_effects(outputs: Outputs, metrics: list[str], most: int) -> dict[str, list[Row]]:
     """Each metric's largest likely effects, good or bad."""
     return _top_effects(outputs, metrics, "abs(coalesce(shrunk_mean, adjusted_mean))", most)
+
+
+def find_effects(outputs: Outputs, metric: str, ids: list[str]) -> list[Row]:
+    """The rows of the given experiments, in that order."""
+    rows = outputs.rows(
+        "from effects where metric = $metric and list_contains($ids::text[], experiment_id) "
+        "order by list_position($ids::text[], experiment_id), variant",
+        metric=metric,
+        ids=ids,
+    )
+    if absent := set(ids) - {row.experiment_id for row in rows}:
+        raise InputError(f"`{metric}` has no experiment `{min(absent)}`.")
+    return rows
 
 
 def list_groups(outputs: Outputs, metrics: list[str], most: int) -> dict[str, list[Row]]:

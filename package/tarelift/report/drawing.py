@@ -35,7 +35,7 @@ def figure(traces: list[Spec], x: Spec, y: Spec, **layout: Any) -> Spec:
     return {
         "data": traces,
         "layout": {
-            "height": 360,
+            "height": 380,
             "font": {
                 "family": "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif",
                 "size": 12,
@@ -46,7 +46,7 @@ def figure(traces: list[Spec], x: Spec, y: Spec, **layout: Any) -> Spec:
             "plot_bgcolor": "white",
             "hovermode": "closest",
             "showlegend": True,
-            "legend": {"orientation": "h", "x": 0, "xref": "container", "y": 1.02, "yanchor": "bottom"},
+            "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
             "xaxis": x,
             "yaxis": y,
             **layout,

@@ -45,9 +45,11 @@ def write_page(outputs: Outputs, out: Path) -> None:
     out.write_bytes(page)
 
 
-def render_answers(overview: Overview) -> str:
+def render_answers(overview: Overview, footer: str) -> str:
     """The top of the page, for a notebook."""
-    return _render("notebook.html", scope=answers.scope(overview), answers=answers.answers(overview))
+    return _render(
+        "notebook.html", scope=answers.scope(overview), answers=answers.answers(overview), footer=footer
+    )
 
 
 def _render_page(outputs: Outputs, overview: Overview, room: dict[str, int]) -> str:

@@ -1,0 +1,170 @@
+"""The charts as Plotly figures, for notebooks."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from plotly.graph_objects import Figure
+from plotly.subplots import make_subplots
+
+from tarelift.errors import InputError, suggest
+from tarelift.report import charts
+from tarelift.report.details import Detail, find_effects, read_details
+from tarelift.report.drawing import ADJUSTED, GRID, INK, PLACEBO, RAW, Spec, label, points
+from tarelift.report.outputs import Row, in_memory
+from tarelift.report.overview import read_overview, z_score
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+_MEASURES = {"mae": "Mean absolute error", "bias": "Bias", "coverage": "Coverage"}
+
+
+@dataclass(frozen=True, repr=False)
+class Plots:
+    """The charts of an analysis. `metric` defaults to the one that the report opens with.
+
+    `refit` gives a metric's table of effect quantiles under each distribution method.
+    """
+
+    _tables: Mapping[str, "pa.Table"]
+    _refit: Callable[[str], Mapping[str, "pa.Table"]]
+
+    def __repr__(self) -> str:
+        return f"Charts: {', '.join(f'{name}()' for name in dir(self) if not name.startswith('_'))}"
+
+    def forest(self, metric: str | None = None, group: str | None = None) -> Figure:
+        """A placebo group's experiments and placebos. `group` defaults to the most biased one."""
+        detail = self._with_placebos(metric, group)
+        (own,) = detail.groups
+        return _titled(
+            charts.forest(own, detail.level),
+            "Placebos beside the experiments",
+            detail,
+            own.bias.placebo_group,
+        )
+
+    def calibration(self, metric: str | None = None, group: str | None = None) -> Figure:
+        """How often intervals cover the placebos of one group, or by default of all."""
+        detail = self._with_placebos(metric, group)
+        coverage = detail.coverage if group is None else detail.groups[0].coverage
+        return _titled(charts.calibration(coverage), "Calibration", detail, group)
+
+    def estimates(self, metric: str | None = None, experiments: str | Sequence[str] | None = None) -> Figure:
+        """Raw, adjusted and shrunk estimates of the given experiment ids, or by default of the best claims."""
+        detail = self._detail(metric)
+        rows = detail.compared
+        if experiments is not None:
+            with in_memory(self._tables) as outputs:
+                ids = [experiments] if isinstance(experiments, str) else [str(own) for own in experiments]
+                rows = find_effects(outputs, detail.summary.metric, ids)
+        return _titled(charts.estimates(rows, detail.summary.is_lift), "Claims, corrected", detail)
+
+    def simex(self, metric: str | None = None) -> Figure:
+        """Percentiles against the noise: solid where simulated, dotted where extrapolated."""
+        detail = self._with_distribution(metric)
+        return _titled(charts.simex(detail), "SIMEX curves", detail)
+
+    def distribution(self, metric: str | None = None) -> Figure:
+        """The observed distribution, and the true one with its band."""
+        detail = self._with_distribution(metric)
+        return _titled(charts.distribution(detail), "Observed and true effects", detail)
+
+    def methods(self, metric: str | None = None, truth: Sequence[float] | None = None) -> Figure:
+        """The true distribution by each `distribution_method`. `truth` is a simulation's true effects."""
+        detail = self._with_distribution(metric)
+        fits = {
+            method: table["effect"].to_pylist()
+            for method, table in self._refit(detail.summary.metric).items()
+        }
+        return _titled(charts.methods(detail, fits, truth), "True effects by method", detail)
+
+    def policies(self, metric: str | None = None) -> Figure:
+        """The expected gain against alpha, and that of the posterior rule."""
+        detail = self._with_distribution(metric)
+        return _titled(charts.policies(detail), "Gain by launch rule", detail)
+
+    def impact(self, metric: str | None = None, by: Literal["period", "team"] = "period") -> Figure:
+        """What launches claimed and likely delivered, by quarter or by team."""
+        if by not in ("period", "team"):
+            raise InputError(f"`by` is {by!r}. Give 'period' or 'team'.")
+        detail = self._detail(metric)
+        if not charts.impact_rows(detail, by):
+            raise InputError(
+                f"Impact by {by} needs a `{'date' if by == 'period' else by}` column in the experiments."
+            )
+        return _titled(charts.impact(detail, by), f"Impact by {by}", detail)
+
+    def _detail(self, metric: str | None, group: str | None = None) -> Detail:
+        with in_memory(self._tables) as outputs:
+            overview = read_overview(outputs)
+            summaries: dict[Any, Row] = {own.metric: own for own in overview.metrics}
+            if metric is not None and metric not in summaries:
+                raise InputError(f"There is no metric `{metric}`. {suggest(str(metric), summaries)}")
+            return read_details(
+                outputs, [summaries.get(metric, overview.metrics[0])], overview.level, 1, group
+            )[0]
+
+    def _with_placebos(self, metric: str | None, group: str | None) -> Detail:
+        detail = self._detail(metric, group)
+        if not detail.groups:
+            where = "" if group is None else f" in a group `{group}`"
+            raise InputError(f"`{detail.summary.metric}` has no placebos{where}. `.bias` lists the groups.")
+        return detail
+
+    def _with_distribution(self, metric: str | None) -> Detail:
+        detail = self._detail(metric)
+        if not detail.quantiles:
+            raise InputError(
+                f"`{detail.summary.metric}` has no effect distribution ({detail.summary.status})."
+            )
+        return detail
+
+
+def plot_study(study: "pd.DataFrame", measure: str | None = None, level: float = 0.9) -> Figure:
+    """The error, bias and coverage in a `simulation_study`: a row of panels for each, a column for each scenario.
+
+    `measure` picks one of `mae`, `bias` and `coverage`. `level` is the study's `interval_level`, which
+    coverage should reach. Whiskers are 90% intervals for the simulation's own error.
+    """
+    if measure is not None and measure not in _MEASURES:
+        raise InputError(f"There is no measure `{measure}`. {suggest(measure, _MEASURES)}")
+    measures = [measure] if measure else list(_MEASURES)
+    grid = [name for name in study.columns if name not in ("approach", "measure", "mean", "std_error")]
+    varied = [name for name in grid if study[name].nunique() > 1] or grid[:2]
+    scenarios = list(study.groupby(varied))
+    titles = [
+        "<br>".join(f"{name} = {value:g}" for name, value in zip(varied, key, strict=True))
+        for key, _ in scenarios
+    ]
+    figure = make_subplots(len(measures), len(scenarios), shared_yaxes=True, column_titles=titles)
+    for row, own in enumerate(measures, 1):
+        for place, (_, results) in enumerate(scenarios, 1):
+            for approach, colour in (("raw", RAW), ("adjusted", ADJUSTED)):
+                found = results[(results["measure"] == own) & (results["approach"] == approach)]
+                error = {"array": (z_score(0.9) * found["std_error"]).tolist(), "width": 0}
+                trace = points(approach, [], found["mean"].tolist(), colour, size=9, error_y=error)
+                figure.add_trace(trace | {"x": [approach]}, row, place)
+        figure.update_yaxes(title_text=_MEASURES[own], row=row, col=1)
+        figure.add_hline(
+            level if own == "coverage" else 0, row=row, line={"color": PLACEBO, "dash": "dash", "width": 1}
+        )
+    figure.update_xaxes(range=[-0.7, 1.7]).update_yaxes(gridcolor=GRID, zeroline=False).update_annotations(
+        font_size=12
+    )
+    return figure.update_layout(
+        template="none",
+        showlegend=False,
+        font_color=INK,
+        height=120 + 210 * len(measures),
+        margin={"t": 30 + 16 * len(varied)},
+    )
+
+
+def _titled(spec: Spec, title: str, detail: Detail, group: str | None = None) -> Figure:
+    subject = ", ".join(label(name) for name in (detail.summary.metric, group) if name is not None)
+    heading = {"text": f"{title}: {subject}", "x": 0.01, "y": 1, "yanchor": "top", "pad": {"t": 14}}
+    return Figure(spec).update_layout(
+        template="none", title=heading, margin_t=76, height=spec["layout"]["height"] + 60
+    )
