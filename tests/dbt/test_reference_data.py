@@ -86,4 +86,4 @@ def test_suite_score_beats_the_peers(tmp_path, monkeypatch):
     scores = score.scores(score.scenario_errors(quantiles, suite))
     ratio = scores.loc["tarelift"] / scores.drop("tarelift").min()
     print(ratio)
-    assert (ratio < 1).all()
+    assert (ratio.to_numpy() <= [0.9, 0.55, 0.4]).all()

@@ -10,7 +10,7 @@ from tarelift.effects.binning import Bins, bin_estimates, fit_pilot
 from tarelift.effects.cells import Cells, cumulate
 from tarelift.effects.curves import QUANTILES, NoiseClass, rescaled_quantiles
 from tarelift.effects.dependence import fit_exponent
-from tarelift.effects.families import Situation, candidates
+from tarelift.effects.families import Situation
 from tarelift.effects.reference import Likelihood, fit_reference
 from tarelift.effects.simex import Curves, WeightedBins, extrapolate
 
@@ -96,7 +96,7 @@ def fit_distribution(
     cells = Cells.around(-pilot.centre / unit, reach)
     likelihood = Likelihood(cells, bins, corpus.independence)
     situation = Situation(len(size) * corpus.independence, cells.zero, pilot.centre_error / unit, reach)
-    reference = fit_reference(likelihood, candidates(situation, is_normal_only=method != "simex"))
+    reference = fit_reference(likelihood, situation, is_normal_only=method != "simex")
 
     # Where effects follow the standard error, precision weights would favour the small ones.
     weight = bins.count / (1 + (exponent == 0) * bins.noise**2)

@@ -6,23 +6,21 @@ No random numbers are used. Draws come from a fixed low-discrepancy sequence, so
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
 from tarelift.arrays import Floats, Ints, softmax
 from tarelift.effects.binning import Bins
 from tarelift.effects.cells import Cells, interval_chances
-from tarelift.effects.families import Candidates
+from tarelift.effects.families import Candidates, Situation, candidates, typical_effect_prior
 from tarelift.effects.shapes import standard_shapes
 
 N_DRAWS = 256
 _N_PROPOSALS = 1024
+_N_STRATA = 13
 _MAX_STEPS = 20
 # A component narrower than a cell would have no gradient to move by.
 _NARROWEST = 0.04
-_WIDEN = 1.25
-_CAP = 1.0
 _PRIMES = np.array([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41])
-_NORMALS = ndtri((np.arange(1, _N_PROPOSALS + 1)[:, None] * np.sqrt(_PRIMES) + 0.5) % 1)
+_UNIFORMS = (np.arange(1, _N_PROPOSALS + 1)[:, None] * np.sqrt(_PRIMES) + 0.5) % 1
 
 
 class Likelihood:
@@ -57,7 +55,8 @@ class _Modes:
     log_evidence: Floats
 
 
-def fit_reference(likelihood: Likelihood, batches: list[Candidates]) -> Reference:
+def fit_reference(likelihood: Likelihood, situation: Situation, is_normal_only: bool) -> Reference:
+    batches = candidates(situation, is_normal_only)
     total_prior = np.log(sum(np.exp(batch.log_prior).sum() for batch in batches))
     fits, best = [], -np.inf
     for batch in batches:
@@ -70,17 +69,28 @@ def fit_reference(likelihood: Likelihood, batches: list[Candidates]) -> Referenc
     for fit in fits:
         at = np.flatnonzero((chosen >= offset) & (chosen < offset + len(fit.xi)))
         if len(at):
-            mass, weight = _sample(likelihood, fit, chosen[at] - offset, _NORMALS[at, : fit.xi.shape[1]])
+            mass, weight = _sample(likelihood, fit, chosen[at] - offset, _UNIFORMS[at, : fit.xi.shape[1]])
             masses.append(mass)
             weights.append(weight)
         offset += len(fit.xi)
-    weight = np.concatenate(weights)
-    draws = np.concatenate(masses)[_systematic(weight / weight.sum(), N_DRAWS)]
+    mass, weight = np.concatenate(masses), np.concatenate(weights)
+    if not is_normal_only:
+        weight *= typical_effect_prior(likelihood.cells, mass, situation)
+    draws = mass[_spread_evenly(weight / weight.sum(), *likelihood.cells.moments(mass))]
     return Reference(draws, float(np.logaddexp.reduce(log_evidence) - total_prior))
 
 
 def _systematic(share: Floats, n: int) -> Ints:
-    return np.minimum(np.searchsorted(np.cumsum(share), (np.arange(n) + 0.381966) / n), len(share) - 1)
+    return np.minimum(np.searchsorted(np.cumsum(share), (np.arange(n) + 0.4999) / n), len(share) - 1)
+
+
+def _spread_evenly(share: Floats, mean: Floats, variance: Floats) -> Ints:
+    """Resample in strata of variance, and by mean within each, so that few draws give accurate averages."""
+    order = np.argsort(variance, kind="stable")
+    stratum = np.empty(len(share), dtype=np.int64)
+    stratum[order] = (np.cumsum(share[order]) - share[order] / 2) * _N_STRATA
+    order = np.lexsort((mean, stratum))
+    return order[_systematic(share[order], N_DRAWS)]
 
 
 def _masses(cells: Cells, candidates: Candidates, xi: Floats, with_slopes: bool) -> Floats:
@@ -150,15 +160,17 @@ def _find_modes(likelihood: Likelihood, candidates: Candidates, best: float) -> 
     return _Modes(candidates, xi, root, height + candidates.log_prior + log_volume)
 
 
-def _sample(likelihood: Likelihood, modes: _Modes, rows: Ints, normals: Floats) -> tuple[Floats, Floats]:
+def _sample(likelihood: Likelihood, modes: _Modes, rows: Ints, uniforms: Floats) -> tuple[Floats, Floats]:
     """Draws about the modes, with importance weights that sum to their number."""
-    widen = 1 + (_WIDEN - 1) * 3 / normals.shape[1]
-    xi = modes.xi[rows] + widen * np.matvec(np.linalg.inv(modes.curvature_root).mT[rows], normals)
+    # Logistic steps reach the long tails of a small corpus. In many dimensions they must stay shorter.
+    steps = np.log(uniforms / (1 - uniforms)) * (0.5 + 0.9 / uniforms.shape[1])
+    xi = modes.xi[rows] + np.matvec(np.linalg.inv(modes.curvature_root).mT[rows], steps)
     chosen = modes.candidates.take(rows)
     mass = _masses(likelihood.cells, chosen, xi, with_slopes=False)[:, 0]
     log_volume = -np.log(np.diagonal(modes.curvature_root, axis1=1, axis2=2)).sum(axis=1)
     peak = (modes.log_evidence - modes.candidates.log_prior - log_volume)[rows]
-    weight = softmax(likelihood.log(mass) - peak + 0.5 * (np.vecdot(normals, normals) - np.vecdot(xi, xi)))
+    log_proposal = np.log(uniforms * (1 - uniforms)).sum(axis=1)
+    weight = softmax(likelihood.log(mass) - peak - 0.5 * np.vecdot(xi, xi) - log_proposal)
     # Truncated importance sampling (Ionides 2008): no single draw may carry the batch.
-    weight = np.minimum(weight, _CAP * len(weight) ** -0.5)
+    weight = np.minimum(weight, len(weight) ** -0.5)
     return mass, weight * (len(weight) / weight.sum())

@@ -21,8 +21,11 @@ _IS_SIMULATED = NOISE_MULTIPLES > 1
 _C = NOISE_MULTIPLES
 _NEIGHBOURS = np.exp(-0.5 * ((SCORES[:, None] - SCORES) / 0.8) ** 2)
 _NEIGHBOURS /= _NEIGHBOURS.sum(axis=1, keepdims=True)
-_EXPLAINED = 1.0
-_KEEP_MIN = 0.0
+# A remainder is kept only as far as its square exceeds this multiple of its sampling variance.
+_EXPLAINED = 2.0
+# Even a remainder that looks like noise may be real, so this share of its variance always widens the band.
+_DOUBT = 0.2
+_SMALL_CORPUS = 80
 
 
 def _extrapolator(*basis: Floats) -> Floats:
@@ -78,13 +81,15 @@ def extrapolate(
     if method != "quadratic":
         remainder = _REMAINDER @ (simulated - reference[_IS_SIMULATED])
         surprise = _NEIGHBOURS @ (remainder[0] ** 2 / variance)
-        keep = np.maximum(1 - _EXPLAINED / np.maximum(surprise, 1e-12), _KEEP_MIN) * (method != "normal_eb")
+        # A small corpus has no estimates in the tails, so there its variance is badly underrated.
+        bar = _EXPLAINED * (1 + (_SMALL_CORPUS / bins.count.sum()) ** 3)
+        keep = np.maximum(1 - bar / np.maximum(surprise, 1e-12), 0) * (method != "normal_eb")
         fitted = reference + keep * remainder
     # Sorting rearranges each c's quantiles into order, which never takes them further from the truth.
     fitted = np.sort(fitted, axis=1)
     shown = np.full_like(fitted, np.nan)
     shown[_IS_SIMULATED], shown[_C == 1] = simulated, at_one
-    return Curves(shown, fitted, fitted[0] - at_zero, keep * variance)
+    return Curves(shown, fitted, fitted[0] - at_zero, np.maximum(keep, _DOUBT) * variance)
 
 
 def _points(bins: WeightedBins, at_one: Floats, at_zero: Floats) -> Floats:

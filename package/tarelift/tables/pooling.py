@@ -30,6 +30,17 @@ class Pooled:
     test_sd: Floats
 
 
+def readings(
+    adjustment: Adjustment, metric: int, estimate: Floats, noise: Floats, shift_variance: Floats
+) -> Readings:
+    estimates = adjustment.estimates
+    rows = estimates.span(metric, estimates.experiments.metric)
+    std_error = estimates.experiments.std_error[rows]
+    z = ndtri(1 - estimates.metric_settings[metric].significance_level / 2)
+    critical = z * adjustment.columns["test_sd"][rows]
+    return Readings(estimate, noise, np.where(std_error > 0, std_error, noise), critical, shift_variance)
+
+
 def pool(adjustment: Adjustment, metric: int, is_launched: Bools) -> Pooled:
     estimates = adjustment.estimates
     settings, rows = estimates.metric_settings[metric], estimates.span(metric, estimates.experiments.metric)
@@ -40,8 +51,8 @@ def pool(adjustment: Adjustment, metric: int, is_launched: Bools) -> Pooled:
     group = estimates.experiments.group[rows]
     shared = SharedError.of(group, unbiased.group_variance, precision, unbiased.common_variance)
     noise = np.sqrt(noise_variance + shared.noise_variance)
-    std_error = estimates.experiments.std_error[rows]
-    std_error = np.where(std_error > 0, std_error, noise)
+    shift_variance = shared.posterior_variance(spread**2 / (spread**2 + noise**2))
+    own = readings(adjustment, metric, unbiased.estimate, noise, shift_variance)
 
     experiment = pc.dictionary_encode(estimates.experiments.table["experiment_id"][rows].combine_chunks())
     experiment = experiment.indices.to_numpy().astype(np.int64)
@@ -51,16 +62,14 @@ def pool(adjustment: Adjustment, metric: int, is_launched: Bools) -> Pooled:
     corpus = Corpus(
         unbiased.estimate,
         noise,
-        std_error,
+        own.std_error,
         shift_sd=shared.shift_variance**0.5,
         noise_variance_sd=float(np.linalg.norm(doubt)),
         independence=float(np.mean(1 / (1 + (arms - 1) * ARM_CORRELATION))),
     )
     distribution, quantiles = fit_distribution(corpus, settings.distribution_method, settings.interval_level)
 
-    test_sd = adjustment.columns["test_sd"][rows]
-    critical = ndtri(1 - settings.significance_level / 2) * test_sd
-    shift_variance = shared.posterior_variance(spread**2 / (spread**2 + noise**2))
-    readings = Readings(unbiased.estimate, noise, std_error, critical, shift_variance)
-    shrunk = shrink(distribution, readings, estimates.sign[metric], settings.interval_level, is_launched)
-    return Pooled(corpus, distribution, quantiles, shrunk, shared, experiment, test_sd)
+    shrunk = shrink(distribution, own, estimates.sign[metric], settings.interval_level, is_launched)
+    return Pooled(
+        corpus, distribution, quantiles, shrunk, shared, experiment, adjustment.columns["test_sd"][rows]
+    )
