@@ -3,7 +3,7 @@ DATABASE ?= $(or $(TARELIFT_DATABASE),tarelift.duckdb)
 BIN := .venv/bin
 SYNC := $(BIN)/uv sync --frozen --inexact
 
-.PHONY: run test lint bench clean
+.PHONY: run test test-full lint bench clean
 
 run: .venv/.run
 	TARELIFT_DATABASE="$(DATABASE)" $(BIN)/dbt run
@@ -11,6 +11,9 @@ run: .venv/.run
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2
+
+test-full: .venv/.spark
+	$(BIN)/pytest -m full
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -39,3 +42,7 @@ $(BIN)/uv:
 .venv/.bench: uv.lock | $(BIN)/uv
 	$(SYNC) --group bench
 	@touch $@
+
+.venv/.spark: uv.lock | $(BIN)/uv
+	$(SYNC) --extra spark
+	@touch $@ .venv/.dev

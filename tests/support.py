@@ -1,8 +1,8 @@
 """What tests of every kind share: outside data, and a real `dbt run` in a scratch folder."""
 
 import json
+import multiprocessing
 import os
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,12 @@ WRITE_UP_PRIORS = {
     "bias_sd": {"dist": "Exponential", "lam": 0.5},
     "effect": {"dist": "Normal", "mu": 0, "sigma": 3},
 }
+
+
+def require(is_present, tool):
+    """Skip a test whose tool is not installed. CI installs every tool, so there it fails."""
+    if not is_present:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {tool}")
 
 
 def shared(path):
@@ -44,16 +50,43 @@ class Outcome:
 def dbt(folder, *arguments, check=True, project=ROOT, **settings):
     """Run dbt with its database in `folder`. Settings are vars without their prefix; a data frame is
     written to a Parquet file first."""
+    process = start_dbt(folder, *arguments, project=project, **settings)
+    process.join()
+    outcome = Outcome(folder / "test.duckdb", process.exitcode == 0, (folder / "console.txt").read_text())
+    assert outcome.ok or not check, outcome.output
+    return outcome
+
+
+def start_dbt(folder, *arguments, project=ROOT, **settings):
+    """The running process. It is forked from a warm one, so a test of imports needs `BIN / "dbt"`."""
     variables = {}
     for name, value in settings.items():
         if hasattr(value, "to_parquet"):
             value.to_parquet(folder / f"{name}.parquet")
             value = folder / f"{name}.parquet"
         variables[f"tarelift_{name}"] = str(value) if isinstance(value, Path) else value
-    database = folder / "test.duckdb"
-    command = [BIN / "dbt", *(arguments or ["run"]), "--no-use-colors", "--vars", json.dumps(variables)]
-    places = {"TARELIFT_DATABASE": database, "DBT_TARGET_PATH": folder / "target", "DBT_LOG_PATH": folder}
-    done = subprocess.run(command, cwd=project, env=os.environ | places, capture_output=True, text=True)
-    outcome = Outcome(database, done.returncode == 0, done.stdout + done.stderr)
-    assert outcome.ok or not check, outcome.output
-    return outcome
+    command = [*map(str, arguments or ["run"]), "--no-use-colors", "--vars", json.dumps(variables)]
+    forks = multiprocessing.get_context("forkserver")
+    forks.set_forkserver_preload(["tests.warm_dbt"])
+    process = forks.Process(target=_run_dbt, args=(command, project, dbt_environment(folder), folder))
+    process.start()
+    return process
+
+
+def dbt_environment(folder):
+    """Keeps all that dbt writes in `folder`."""
+    places = {"TARELIFT_DATABASE": "test.duckdb", "DBT_TARGET_PATH": "target", "DBT_LOG_PATH": ""}
+    return os.environ | {name: str(folder / place) for name, place in places.items()}
+
+
+def _run_dbt(command, project, environment, folder):
+    from dbt.cli.main import cli
+
+    os.chdir(project)
+    os.environ.clear()
+    os.environ.update(environment)
+    with (folder / "console.txt").open("w") as console:
+        os.dup2(console.fileno(), sys.stdout.fileno())
+        os.dup2(console.fileno(), sys.stderr.fileno())
+    sys.argv = ["dbt", *command]
+    cli()

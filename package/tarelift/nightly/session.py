@@ -1,8 +1,10 @@
 """What every Python model needs from the dbt run around it."""
 
 import json
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
@@ -23,13 +25,34 @@ class Stopped(Exception):
     __traceback__ = None
 
 
+class _DbtConsole(logging.Handler):
+    """Only dbt's own events reach its console and its log file."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from dbt_common.events.base_types import EventLevel
+        from dbt_common.events.functions import fire_event
+        from dbt_common.events.types import Note
+
+        level = EventLevel.WARN if record.levelno >= logging.WARNING else EventLevel.INFO
+        fire_event(Note(msg=record.getMessage()), level=level)
+
+
 def stops_cleanly(call: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """For a model's one call: dbt shows what it logs, and an `InputError` as its message alone."""
+
     @wraps(call)
     def guarded(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        logger, console = logging.getLogger("tarelift"), _DbtConsole()
+        level = logger.level
+        logger.setLevel(logging.INFO)
+        logger.addHandler(console)
         try:
             return call(*args, **kwargs)
         except InputError as error:
             raise Stopped(str(error)) from None
+        finally:
+            logger.removeHandler(console)
+            logger.setLevel(level)
 
     return guarded
 
@@ -49,3 +72,19 @@ def read_run(staged_settings: DuckDBPyRelation) -> Run:
     if is_demo:
         given = {f"tarelift_{name}": value for name, value in demo.SETTINGS.items()} | given
     return Run(parse_settings(given, prefix="tarelift_"), frozenset(json.loads(relations)), is_demo)
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """The command that is running. `public_tables` has each output's relation under its name."""
+
+    run_id: str
+    started_at: datetime
+    is_empty: bool
+    is_full_refresh: bool
+    public_tables: dict[str, str]
+
+
+def read_invocation(invocation: DuckDBPyRelation) -> Invocation:
+    row = dict(zip(invocation.columns, invocation.fetchall()[0], strict=True))
+    return Invocation(**{**row, "public_tables": json.loads(row["public_tables"])})

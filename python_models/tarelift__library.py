@@ -1,0 +1,20 @@
+import shlex
+import sys
+from importlib.util import find_spec
+
+
+def model(dbt, session):
+    """What is installed where dbt runs. It must work without the library, so it is not part of it."""
+    version = fault = None
+    try:
+        import tarelift
+
+        version = getattr(tarelift, "__version__", None)
+    except ImportError as error:
+        fault = str(error)
+    python = shlex.quote(sys.executable)
+    installer = f"{python} -m pip install" if find_spec("pip") else f"uv pip install --python {python}"
+    return session.sql(
+        "select ?::varchar as version, ?::varchar as fault, ? as installer",
+        params=[version, fault, installer],
+    )
