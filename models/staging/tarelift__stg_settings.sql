@@ -1,9 +1,13 @@
-{% set given = tarelift.tarelift__given_vars() %}
-{% set relations = [] %}
-{% for name in tarelift.tarelift__input_names() if tarelift.tarelift__input_relation(name) %}
-    {% do relations.append(name) %}
+-- `relations` lists the inputs that come through their staging model.
+{% set given, relations = {}, [] %}
+{% for name, value in tarelift.tarelift__unrendered_vars().items() %}
+    {% set input_name = name.removeprefix('tarelift_') %}
+    {% set call = tarelift.tarelift__input_call(input_name) %}
+    {% do given.update({name: call or tarelift.tarelift__plain(value)}) %}
+    {% do relations.extend([input_name] if call else []) %}
 {% endfor %}
-{% set is_demo = project_name == 'tarelift' and given.get('tarelift_experiments') is none %}
+{% set sources = [given.get('tarelift_experiments'), given.get('tarelift_units'), given.get('tarelift_panel')] %}
+{% set is_demo = project_name == 'tarelift' and sources == [none, none, none] %}
 
 select
     {{ tarelift.tarelift__json_literal(given) }} as settings,

@@ -1,7 +1,70 @@
 """Settings of estimates and placebos made from panels and unit rows."""
 
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
 from tarelift.settings.base import Section
 
 
+def _as_texts(given: Any) -> list[str]:
+    return [str(value) for value in (given if isinstance(given, list | tuple) else [given])]
+
+
+# YAML reads `1989` as a number and `2026-03-01` as a date, and one name needs no list around it.
+Text = Annotated[str, BeforeValidator(str)]
+Texts = Annotated[list[Text], BeforeValidator(_as_texts), Field(min_length=1)]
+
+
+class Layout(Section):
+    """The user's names for the columns that unit rows and panels share.
+
+    `name` stands in for an absent `experiment_id` column. Without a `metric` column, each outcome
+    column is a metric.
+    """
+
+    name: Text = "experiment"
+    experiment_id: str = "experiment_id"
+    metric: str = "metric"
+    unit_id: str = "unit_id"
+    outcome: Texts = Field(default_factory=lambda: ["outcome"])
+
+
+class UnitDesign(Layout):
+    variant: str = "variant"
+    # None looks for `pre_<outcome>`.
+    pre_outcome: str | dict[str, str] | None = None
+    placebos: Literal["auto", "pre_period", "aa_splits", "none"] = "auto"
+    n_splits: int = Field(default=31, ge=3, le=63)
+
+    @model_validator(mode="after")
+    def _check_pairs(self) -> Self:
+        if isinstance(self.pre_outcome, str) and len(self.outcome) > 1:
+            raise ValueError("With several outcomes, give `pre_outcome` as {outcome: its column, ...}")
+        if isinstance(self.pre_outcome, dict) and (stray := self.pre_outcome.keys() - set(self.outcome)):
+            raise ValueError(f"`pre_outcome` has the key `{min(stray)}`, which is not in `outcome`")
+        return self
+
+
+class PanelDesign(Layout):
+    period: str = "period"
+    is_treated: str = "is_treated"
+    treated: Texts | None = None
+    start: Text | None = None
+    end: Text | None = None
+    method: Literal["difference_in_differences", "synthetic_control"] = "difference_in_differences"
+    effect_scale: Literal["difference", "lift"] = "difference"
+    placebos: Literal["both", "space", "time"] = "both"
+
+    @model_validator(mode="after")
+    def _check_start(self) -> Self:
+        if self.treated and self.start is None:
+            raise ValueError("With `treated`, give `start`: the first treated period")
+        return self
+
+
 class DesignSettings(Section):
-    pass
+    units: str | list[str] | None = None
+    unit_design: UnitDesign = UnitDesign()
+    panel: str | list[str] | None = None
+    panel_design: PanelDesign = PanelDesign()

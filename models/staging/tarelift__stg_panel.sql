@@ -1,0 +1,3 @@
+{{ config(materialized='view') }}
+
+{{ tarelift.tarelift__stage_input('panel') }}

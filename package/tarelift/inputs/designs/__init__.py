@@ -1,0 +1,1 @@
+"""Estimates and placebos made from panels and from unit rows."""
