@@ -110,7 +110,7 @@ def analyze(experiments: Any, placebos: Any = None, **settings: Any) -> Analysis
     unusable row or setting.
     """
     parsed = parse_settings(settings)
-    tables = estimate_tables(experiments, placebos)
+    tables = estimate_tables(experiments, placebos, parsed)
     parsed.check_metrics(tables[0]["metric"].unique().to_pylist())
     launches = None
     if parsed.primary_metric is not None:

@@ -1,20 +1,24 @@
 """The results in plain words, for the page, the terminal and notebooks."""
 
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tarelift.report.outputs import Row
-from tarelift.report.overview import Overview
-from tarelift.report.wording import count, interval, level_name, named, number, share, shorten
+from tarelift.report.overview import Overview, is_adjusted
+from tarelift.report.wording import chance, count, level_name, named, number, ranged, share, shorten
 
 _MOST_DETAILS = 3
 
 
 @dataclass(frozen=True)
 class Answer:
+    """`bars` pictures the headline: each has a name, a figure, and a length from 0 to 1."""
+
     question: str
     headline: str
     details: list[str]
+    bars: Sequence[tuple[str, str, float]] = ()
 
 
 def answers(overview: Overview) -> list[Answer]:
@@ -27,6 +31,8 @@ def scope(overview: Overview) -> str:
     parts = [count(own.n_experiments, "experiment"), count(len(overview.metrics), "metric")]
     parts.append(count(own.n_placebos, "placebo estimate") if own.n_placebos else "no placebos")
     dates = f", from {own.first_date} to {own.last_date}" if own.first_date != own.last_date else ""
+    if len(overview.metrics) == 1 and not overview.metrics[0].higher_is_better:
+        parts[1] += " (where lower is better)"
     return f"{parts[0]}, {parts[1]} and {parts[2]}{dates}. Ranges are {level_name(overview.level)} intervals."
 
 
@@ -48,20 +54,13 @@ def as_text(overview: Overview, width: int = 100) -> str:
 def delivered(metric: Row) -> str:
     """What one metric's launches claimed and delivered."""
     if not metric.n_launches:
-        return (
-            "No experiment won, so nothing would launch." if metric.is_hypothetical else "Nothing launched."
-        )
-    launches = (
-        count(metric.n_launches, "win")
-        if metric.is_hypothetical
-        else count(metric.n_launches, "launch", "launches")
-    )
+        return "Nothing launched." if metric.is_recorded else "No experiment won, so nothing would launch."
+    launches = count(metric.n_launches, *(["win"] if metric.is_hypothetical else ["launch", "launches"]))
     claim = f"{launches} claimed {number(metric.claimed_total, metric.is_lift)}"
     if metric.shrunk_total is None:
         return f"{claim}. There are too few experiments to say how much of that is real."
-    verb = "would likely deliver" if metric.is_hypothetical else "likely delivered"
-    bounds = interval(metric.shrunk_total_lower, metric.shrunk_total_upper, metric.is_lift)
-    return f"{claim} and {verb} {number(metric.shrunk_total, metric.is_lift)} ({bounds})."
+    total = ranged(metric.shrunk_total, metric.shrunk_total_lower, metric.shrunk_total_upper, metric.is_lift)
+    return f"{claim} and {'likely delivered' if metric.is_recorded else 'would likely deliver'} {total}."
 
 
 def kept_share(metric: Row) -> float | None:
@@ -76,110 +75,123 @@ def kept_share(metric: Row) -> float | None:
 
 def _launches(overview: Overview) -> Answer:
     lead, shown = overview.metrics[0], overview.metrics[:_MOST_DETAILS]
-    kept, whose = kept_share(lead), "wins" if lead.is_hypothetical else "launches"
+    if overview.scope.n_estimates == 1:
+        return _only_estimate(overview.first_estimate, lead.is_lift)
     details = [_about(metric, overview, delivered(metric)) for metric in shown]
-    if kept is not None:
-        amount = "None" if kept <= 0.005 else "All" if kept >= 0.995 else f"About {share(kept)}"
-        headline = f"{amount} of the gain that {whose} claimed{_on(lead, overview)} is likely real."
-    elif overview.scope.n_estimates == 1:
-        return Answer("What did the experiment do?", *_only_estimate(overview.first_estimate, lead))
-    else:
+    kept, bars = kept_share(lead), []
+    if kept is None:
         headline = details.pop(0)
-    if any(metric.is_hypothetical and metric.n_launches for metric in shown):
+    else:
+        amount = "None" if kept <= 0.005 else "All" if kept >= 0.995 else f"About {share(kept)}"
+        whose = "wins" if lead.is_hypothetical else "launches"
+        headline = f"{amount} of the gain that {whose} claimed{_on(lead, overview)} is likely real."
+        bars = _bars(lead, ("Claimed", lead.claimed_total), ("Likely delivered", lead.shrunk_total))
+    if n_more := len(overview.metrics) - len(shown):
+        details.append(f"{count(n_more, 'more metric has', 'more metrics have')} totals too.")
+    if lead.n_launches and not lead.is_recorded:
+        basis = "" if lead.is_hypothetical else " on the primary metric"
         details.append(
-            "No launches are recorded, so each experiment's best significant win stands in for one. "
-            "Add an is_launched column, or set primary_metric, for real totals."
+            f"No launches are recorded, so each experiment's best win{basis} stands in for one. "
+            "Add an is_launched column for real totals."
         )
-    return Answer("What did launches deliver?", headline, details + _more_metrics(overview))
+    return Answer("What did launches deliver?", headline, details, bars)
 
 
-def _only_estimate(row: Row, metric: Row) -> tuple[str, list[str]]:
-    is_lift = metric.is_lift
-    effect = (
-        f"{number(row.adjusted_mean, is_lift)} ({interval(row.adjusted_lower, row.adjusted_upper, is_lift)})"
-    )
-    chance = f"The chance that it improves the metric is {share(row.prob_improves)}."
-    if row.adjusted_mean == row.raw_estimate:
-        return f"Its estimate is {effect}.", [chance]
-    bounds = interval(row.raw_lower, row.raw_upper, is_lift)
-    claim = f"It claimed {number(row.raw_estimate, is_lift)}{f' ({bounds})' if bounds else ''}."
-    return f"With bias removed, its effect is {effect}.", [claim, chance]
+def _bars(metric: Row, *amounts: tuple[str, float]) -> list[tuple[str, str, float]]:
+    longest = max((amount for _, amount in amounts), key=abs)
+    return [(name, number(amount, metric.is_lift), max(amount / longest, 0)) for name, amount in amounts]
 
 
-def bias_finding(group: Row) -> str:
-    """What one group's placebos show, to follow the group's name."""
-    placebos = count(group.n_placebos, "placebo")
-    average = (
-        f"{number(group.bias_mean, group.is_lift)} on average "
-        f"({interval(group.bias_mean_lower, group.bias_mean_upper, group.is_lift)})"
-    )
+def _only_estimate(row: Row, is_lift: bool) -> Answer:
+    effect = ranged(row.adjusted_mean, row.adjusted_lower, row.adjusted_upper, is_lift)
+    headline = f"Its estimate is {effect}."
+    details = [f"The chance that it improves the metric is {chance(row.prob_improves)}."]
+    if is_adjusted(row):
+        headline = f"With bias removed, its effect is {effect}."
+        details.insert(0, f"It claimed {ranged(row.raw_estimate, row.raw_lower, row.raw_upper, is_lift)}.")
+    return Answer("What did the experiment do?", headline, details)
+
+
+def bias_finding(group: Row, where: str = "") -> str:
+    """What one group's placebos show."""
+    name, placebos = _method(group) + where, count(group.n_placebos, "placebo")
+    if group.verdict == "unchecked":
+        return f"{name} could not be checked ({group.status})."
     if group.verdict == "overconfident":
         return (
-            f"is overconfident: its {level_name(group.level)} intervals hold the truth for only "
+            f"{name} is overconfident: its {level_name(group.level)} intervals hold the truth for only "
             f"{share(group.raw_coverage)} of {placebos}."
         )
+    shift = ranged(group.bias_mean, group.bias_mean_lower, group.bias_mean_upper, group.is_lift)
     if group.verdict == "clean":
-        return f"shows no clear bias in {placebos}: they are off by {average}."
-    if group.verdict == "unchecked":
-        return f"was not checked: {group.status}."
-    verb = "flatter" if group.flatters else "understate"
-    return f"{f'{verb}s' if group.verdict == 'biased' else f'may {verb}'} results, by {average}, judging by {placebos}."
+        return f"{name} shows no clear bias. The shift in {placebos} is {shift}."
+    verb = "makes" if group.verdict == "biased" else "may make"
+    look = "better" if group.flatters else "worse"
+    return f"{name} {verb} results look {look}: the shift in {placebos} is {shift}."
 
 
-def method_name(group: Row) -> str:
+def _method(group: Row) -> str:
     return "The method" if group.placebo_group == "all" else named(group.placebo_group)
 
 
 def _bias(overview: Overview) -> Answer:
-    question, verdicts, findings = "Which methods are biased?", overview.verdicts, overview.findings
-    n = {verdict: row.n_groups for verdict, row in verdicts.items()}
-    n_checked = sum(n.values()) - n.get("unchecked", 0)
+    question, findings, totals = "Which methods are biased?", overview.findings, overview.scope
+    n = overview.verdicts
+    n_checked, n_clear = n.total() - n["unchecked"], n["biased"] + n["overconfident"]
     if not n_checked:
-        advice = (
-            "Add A/A tests, or runs of the same method where nothing changed, to measure bias and remove it."
+        advice = "Add A/A tests, or runs of the same method where nothing changed, to measure and remove it."
+        assumed = ["Estimates are adjusted by the bias priors alone."] * (
+            totals.n_unadjusted < totals.n_estimates
         )
-        return Answer(question, "Unknown: there are no placebos, so bias was not measured.", [advice])
-    n_clear = n.get("biased", 0) + n.get("overconfident", 0)
+        return Answer(
+            question, "Unknown: there are no placebos, so bias was not measured.", [*assumed, advice]
+        )
     clear = [group for group in findings if group.verdict != "suspect"]
     if not n_clear:
         headline = "The placebos show no clear bias."
     elif n_clear == len(clear) and len({(own.placebo_group, own.verdict) for own in clear}) == 1:
-        headline = f"{method_name(clear[0])} is {clear[0].verdict}. The results here correct for it."
+        headline = f"{_method(clear[0])} is {clear[0].verdict}, and the results here correct for that."
     else:
-        headline = f"{n_clear:,} of {n_checked:,} placebo groups show bias. The results here correct for it."
-    shown = findings[:_MOST_DETAILS]
-    details = [f"{method_name(group)}{_on(group, overview)} {bias_finding(group)}" for group in shown]
-    if n_more := n_clear + n.get("suspect", 0) - len(shown):
-        details.append(f"{n_more:,} more with some sign of bias: see each metric's placebo groups.")
-    if n_clear and n_checked >= 50:
-        details.append("Among this many groups, chance alone would flag a few in every hundred.")
-    if n_clean := n.get("clean"):
-        details.append(f"{count(n_clean, 'placebo group shows', 'placebo groups show')} no sign of bias.")
-    if unchecked := verdicts.get("unchecked"):
+        headline = (
+            f"{n_clear:,} of {n_checked:,} placebo groups show bias, and the results here correct for it."
+        )
+    details = [bias_finding(group, _on(group, overview)) for group in findings[:_MOST_DETAILS]]
+    if n_more := n_clear + n["suspect"] - len(details):
+        details.append(f"{count(n_more, 'more group shows', 'more groups show')} some sign of bias.")
+    if findings and n_checked >= 30:
+        details.append("Among this many groups, some are flagged by chance alone.")
+    if totals.n_overturned and totals.n_estimates > 1:
         details.append(
-            f"{count(unchecked.n_served, 'estimate has', 'estimates have')} no placebos to check against."
+            f"Of {count(totals.n_claims, 'raw interval')} clear of zero, "
+            f"{count(totals.n_overturned, 'reaches', 'reach')} it once bias is allowed for."
+        )
+    if totals.n_unadjusted:
+        details.append(
+            f"{count(totals.n_unadjusted, 'estimate has', 'estimates have')} no placebos to adjust by."
         )
     return Answer(question, headline, details)
 
 
+def has_best_rule(metric: Row) -> bool:
+    return metric.best_gain > 0 and metric.has_signal
+
+
 def best_rule(metric: Row) -> str:
-    if metric.best_gain <= 0:
-        return "No rule is expected to pay."
+    if not has_best_rule(metric):
+        return "No rule is expected to pay." if metric.has_signal else "There is too little signal to say."
     if metric.best_rule == "posterior":
         return "Launch whenever the shrunk estimate shows a net gain."
     return f"Launch at a one-sided p below {metric.best_alpha:g}."
 
 
-def rule_gain(metric: Row) -> str:
+def rule_details(metric: Row) -> list[str]:
     best, usual = (number(gain, metric.is_lift) for gain in (metric.best_gain, metric.usual_gain))
-    return f"The best rule gains {best} per experiment run, against {usual} for the usual test (two-sided p < 0.05)."
-
-
-def rule_price(metric: Row) -> str:
-    return (
-        f"It launches {share(metric.best_launch_rate)} of experiments, against {share(metric.usual_launch_rate)}, "
-        f"and {share(metric.best_false_rate)} of its launches don't help, against {share(metric.usual_false_rate)}."
-    )
+    return [
+        f"That gains {best} per experiment run. The usual test, two-sided at 5%, gains {usual}.",
+        f"It launches {share(metric.best_launch_rate)} of experiments, and {share(metric.best_false_rate)} "
+        f"of those don't help. The usual test launches {share(metric.usual_launch_rate)}, "
+        f"and {share(metric.usual_false_rate)} of those don't help.",
+    ]
 
 
 def _rules(overview: Overview) -> Answer:
@@ -187,13 +199,12 @@ def _rules(overview: Overview) -> Answer:
     lead = next((metric for metric in overview.metrics if metric.best_gain is not None), None)
     if lead is None:
         return Answer(question, "There are too few experiments to compare rules.", [])
-    headline, details = _about(lead, overview, best_rule(lead)), []
-    if "no signal" in lead.status:
-        headline = _about(lead, overview, "The estimates look like pure noise, so no rule clearly pays.")
-    elif lead.best_gain > 0:
-        details = [rule_gain(lead), rule_price(lead)]
-        details.append("Gains count one metric, less any launch_cost. A higher cost favours a stricter rule.")
-    return Answer(question, headline, details)
+    headline = _about(lead, overview, best_rule(lead))
+    if not has_best_rule(lead):
+        return Answer(question, headline, [])
+    caution = "Gains count this metric alone, less any launch_cost. A higher cost favours a stricter rule."
+    bars = _bars(lead, ("Usual test", lead.usual_gain), ("Best rule", lead.best_gain))
+    return Answer(question, headline, [*rule_details(lead), caution], bars)
 
 
 def _input(overview: Overview) -> Answer:
@@ -205,7 +216,7 @@ def _input(overview: Overview) -> Answer:
     else:
         headline = "No row was set aside, but some need a look." if overview.problems else "Nothing."
     details = [
-        f"{count(own.n_rows, 'row')} of {own.input}{' (still used)' * (own.severity != 'error')}: "
+        f"{count(own.n_rows, 'row')} of {own.input}{' (still used)' * (own.severity == 'warning')}: "
         f"{shorten(own.reason, 300).rstrip('.')}. {shorten(own.fix or '', 300)}"
         for own in overview.problems[:_MOST_DETAILS]
     ]
@@ -223,12 +234,7 @@ def _on(row: Row, overview: Overview) -> str:
 
 
 def _about(metric: Row, overview: Overview, sentence: str) -> str:
-    if len(overview.metrics) == 1 and metric.higher_is_better:
+    if len(overview.metrics) == 1:
         return sentence
     direction = "" if metric.higher_is_better else ", where lower is better"
     return f"On {named(metric.metric)}{direction}, {sentence[0].lower()}{sentence[1:]}"
-
-
-def _more_metrics(overview: Overview) -> list[str]:
-    n_more = len(overview.metrics) - _MOST_DETAILS
-    return [f"The table of metrics has {n_more:,} more."] if n_more > 0 else []

@@ -26,8 +26,8 @@ from tarelift.report.drawing import (
     whiskers,
 )
 from tarelift.report.outputs import Row
-from tarelift.report.overview import USUAL_ALPHA, z_score
-from tarelift.report.wording import arm, interval, level_name, number, share
+from tarelift.report.overview import USUAL_ALPHA, is_adjusted, z_score
+from tarelift.report.wording import arm, count, interval, level_name, number, share
 
 _STAGES = (
     ("Raw", "raw_estimate", "raw", RAW, "circle"),
@@ -39,6 +39,7 @@ _STAGES = (
 def forest(group: Group, level: float) -> Spec:
     """A group's experiments and placebos as given, over the bias that the placebos show."""
     bias, z, traces, start = group.bias, z_score(level), [], 0
+    gap = 1 + len(group.placebos) // 20
     kinds = (
         ("Experiment", group.experiments, [arm(row.name, row.variant) for row in group.experiments], RAW),
         ("Placebo", group.placebos, [row.name or "Placebo" for row in group.placebos], PLACEBO),
@@ -53,9 +54,13 @@ def forest(group: Group, level: float) -> Spec:
             "error_y": whiskers(middle, lower, upper, colour),
             **_hover(names, middle, lower, upper, bias.is_lift),
         }
-        traces.append(points(kind + "s" * (len(rows) > 1), places, middle, colour, size=6, **marks))
-        start += len(rows) + 1
-    ends = [-1, start - 1]
+        traces.append(
+            points(
+                kind + "s" * (len(rows) > 1), places, middle, colour, size=6 if len(rows) > 3 else 10, **marks
+            )
+        )
+        start += len(rows) + gap
+    ends = [-gap, start - 1]
     if bias.bias_mean is not None:
         outline = [bias.bias_mean_lower] * 2 + [bias.bias_mean_upper] * 2
         traces += [
@@ -90,7 +95,7 @@ def estimates(rows: list[Row], is_lift: bool) -> Spec:
     names = [arm(row.experiment_id, row.variant) for row in rows]
     is_drawn = (
         True,
-        any(not row.status.startswith("not adjusted") for row in rows),
+        any(map(is_adjusted, rows)),
         any(row.shrunk_mean is not None for row in rows),
     )
     stages = [stage for stage, drawn in zip(_STAGES, is_drawn, strict=True) if drawn]
@@ -105,7 +110,7 @@ def estimates(rows: list[Row], is_lift: bool) -> Spec:
         traces.append(points(name, middle, places, colour, symbol, **marks))
     y = named_axis(names, range=[len(rows) - 0.4, -0.6])
     return figure(
-        traces, axis("Effect", is_lift, rangemode="tozero"), y, height=max(80 + 30 * len(rows), 220)
+        traces, axis("Effect", is_lift, rangemode="tozero"), y, height=max(50 + 30 * len(rows), 160)
     )
 
 
@@ -142,15 +147,18 @@ def _cumulative(traces: list[Spec], is_lift: bool) -> Spec:
 def simex(detail: Detail) -> Spec:
     """Each percentile as noise is added, and its extrapolation to none."""
     traces, notes = [], []
-    for order, (quantile, curve) in enumerate(groupby(detail.curves, lambda row: row.quantile)):
-        rows, percentile = list(curve), f"{quantile * 100:.0f}th"
+    for order, (quantile, run) in enumerate(groupby(detail.curves, lambda row: row.quantile)):
+        rows, percentile = list(run), f"{quantile * 100:.0f}th"
+        above = [row for row in rows if row.noise_multiple >= 1]
+        below = [row for row in rows if row.noise_multiple <= 1]
         parts = (
-            ("Simulated", [row for row in rows if row.noise_multiple >= 1], "simulated", ADJUSTED, "solid"),
-            ("Extrapolated", [row for row in rows if row.noise_multiple <= 1], "fitted", SHRUNK, "dot"),
+            ("Simulated", above, "simulated", ADJUSTED, "solid", 1),
+            ("Fitted", above, "fitted", SHRUNK, "solid", 0.25),
+            ("Extrapolated", below, "fitted", SHRUNK, "dot", 1),
         )
-        for name, own, key, colour, dash in parts:
-            shared = {"legendgroup": name, "showlegend": order == 0, "hovertext": f"{percentile} percentile"}
-            traces.append(line(name, column(own, "noise_multiple"), column(own, key), colour, dash, **shared))
+        for name, own, key, colour, dash, opacity in parts:
+            curve = line(name, column(own, "noise_multiple"), column(own, key), colour, dash, opacity=opacity)
+            traces.append(curve | {"legendgroup": name, "showlegend": order == 0, "hovertext": percentile})
         end = {"x": rows[-1].noise_multiple, "y": rows[-1].simulated}
         notes.append({**end, "text": percentile, "showarrow": False, "xanchor": "left", "font": {"size": 11}})
     ticks = {"tickvals": [0, 0.5, 1, 1.5, 2], "ticktext": ["0<br>true", "0.5", "1<br>observed", "1.5", "2"]}
@@ -206,7 +214,10 @@ def impact(detail: Detail, by: str) -> Spec:
         column(rows, key)
         for key in ("claimed_total", "shrunk_total", "shrunk_total_lower", "shrunk_total_upper")
     )
-    titles = [f"{name}, {row.n_launches:,} launched" for name, row in zip(names, rows, strict=True)]
+    titles = [
+        f"{name}, {count(row.n_launches, 'launch', 'launches')}"
+        for name, row in zip(names, rows, strict=True)
+    ]
     none = [None] * len(rows)
 
     def bars(name: str, values: list[float], colour: str) -> Spec:

@@ -43,7 +43,7 @@ with ranked as (
     where {chosen}
     qualify place <= $most
 )
-select effects.*, given.team, given.date
+select effects.*, given.team, given.date, given.is_launched is not null as is_recorded
 from ranked
 join effects using (metric, experiment_id, variant)
 join experiment_estimates as given using (metric, experiment_id, variant)
@@ -60,7 +60,7 @@ from calibration where {chosen} group by all order by level
 
 @dataclass(frozen=True)
 class Group:
-    """A placebo group that is drawn. `placebos` and `experiments` are samples; each row's `n` is the total."""
+    """A placebo group that is drawn. `placebos` and `experiments` are samples of `n`, in each row."""
 
     bias: Row
     placebos: list[Row]
@@ -94,7 +94,7 @@ def read_details(
             f"from {table} where {_CHOSEN} and {where} order by {order}", metrics=metrics
         )
 
-    parts = (
+    parts: tuple[dict[str, list], ...] = (
         _read_groups(outputs, metrics, n_groups, only_group),
         outputs.by_metric(_COVERAGE.format(chosen=_CHOSEN), metrics=metrics),
         _top_effects(outputs, metrics, "if(higher_is_better, raw_estimate, -raw_estimate)", MAX_COMPARED),

@@ -35,7 +35,7 @@ def figure(traces: list[Spec], x: Spec, y: Spec, **layout: Any) -> Spec:
     return {
         "data": traces,
         "layout": {
-            "height": 380,
+            "height": 350,
             "font": {
                 "family": "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif",
                 "size": 12,
@@ -54,7 +54,7 @@ def figure(traces: list[Spec], x: Spec, y: Spec, **layout: Any) -> Spec:
     }
 
 
-def axis(title: str, is_percent: bool = False, **more: Any) -> Spec:
+def axis(title: str, is_percent: bool = False, /, **more: Any) -> Spec:
     formats = {"tickformat": ".3~%", "hoverformat": ".3p"} if is_percent else {"hoverformat": ".3~r"}
     return {**_AXIS, **formats, "title": {"text": title, "standoff": 8}, **more}
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from tarelift.report.answers import kept_share
 from tarelift.report.drawing import Spec, rounded
 from tarelift.report.outputs import Row
-from tarelift.report.wording import interval, level_name, number, share, shorten, size
+from tarelift.report.overview import is_adjusted
+from tarelift.report.wording import chance, interval, level_name, number, share, shorten
 
 _VERDICTS = {
     "biased": "Biased",
@@ -29,18 +30,15 @@ def experiments(rows: list[Row], is_lift: bool) -> Spec:
     def effect(title: str, key: str, prefix: str) -> Column:
         return _effect(title, key, prefix, lambda _: is_lift)
 
-    is_adjusted = any(not row.status.startswith("not adjusted") for row in rows)
     return _listing(
         rows,
         _text("Experiment", "experiment_id"),
         *[_text("Variant", "variant")] * any(row.variant != "treatment" for row in rows),
         effect("Raw", "raw_estimate", "raw"),
-        *[effect("Adjusted", "adjusted_mean", "adjusted")] * is_adjusted,
+        *[effect("Adjusted", "adjusted_mean", "adjusted")] * any(map(is_adjusted, rows)),
         effect("Shrunk", "shrunk_mean", "shrunk"),
-        _number("Chance it helps", "prob_improves", share),
-        Column(
-            "Outcome", lambda row: ", ".join(["win"] * row.is_win + ["launched"] * row.is_launched) or None
-        ),
+        _number("Chance it helps", "prob_improves", chance),
+        Column("Outcome", _outcome),
         *[_text("Placebo group", "placebo_group")] * any(row.placebo_group != "all" for row in rows),
         _text("Team", "team"),
         _text("Date", "date"),
@@ -55,7 +53,7 @@ def groups(rows: list[Row]) -> Spec:
         _text("Placebo group", "placebo_group"),
         Column("Finding", lambda row: _VERDICTS[row.verdict]),
         _effect("Average bias", "bias_mean", "bias_mean"),
-        _effect("Spread of bias", "bias_sd", "bias_sd", wording=size),
+        _effect("Spread of bias", "bias_sd", "bias_sd", sign="-"),
         _number(f"Raw {level} covers", "raw_coverage", share),
         _number("Adjusted covers", "held_out_coverage", share),
         _number("Placebos", "n_placebos"),
@@ -87,7 +85,7 @@ def issues(rows: list[Row]) -> Spec:
         _number("Row", "row_id"),
         Column("Id", lambda row: shorten(row.experiment_id or row.placebo_id or "") or None),
         _text("Metric", "metric"),
-        Column("Outcome", lambda row: "set aside" if row.severity == "error" else "used"),
+        Column("Outcome", lambda row: "used" if row.severity == "warning" else "set aside"),
         _text("Reason", "reason", 400),
         _text("Fix", "fix", 400),
     )
@@ -110,6 +108,11 @@ def _text(title: str, key: str, longest: int = 200) -> Column:
     return Column(title, lambda row: (value := getattr(row, key)) and shorten(str(value), longest))
 
 
+def _outcome(row: Row) -> str | None:
+    launch = "launched" if row.is_recorded else "would launch"
+    return ", ".join(["win"] * bool(row.is_win) + [launch] * bool(row.is_launched)) or None
+
+
 def _status() -> Column:
     return Column("Note", lambda row: None if row.status == "ok" else row.status)
 
@@ -125,10 +128,10 @@ def _effect(
     key: str,
     prefix: str,
     is_lift: Callable[[Row], bool] = lambda row: row.is_lift,
-    wording: Callable[[float | None, bool], str] = number,
+    sign: str = "+",
 ) -> Column:
     def cell(row: Row) -> Any:
         value, lower, upper = (getattr(row, name) for name in (key, f"{prefix}_lower", f"{prefix}_upper"))
-        return _cell(value, wording(value, is_lift(row)), interval(lower, upper, is_lift(row)))
+        return _cell(value, number(value, is_lift(row), sign), interval(lower, upper, is_lift(row), sign))
 
     return Column(title, cell, True)

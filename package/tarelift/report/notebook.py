@@ -52,7 +52,7 @@ class Plots:
         return _titled(charts.calibration(coverage), "Calibration", detail, group)
 
     def estimates(self, metric: str | None = None, experiments: str | Sequence[str] | None = None) -> Figure:
-        """Raw, adjusted and shrunk estimates of the given experiment ids, or by default of the best claims."""
+        """Raw, adjusted and shrunk estimates of the given experiment ids, or else of the best claims."""
         detail = self._detail(metric)
         rows = detail.compared
         if experiments is not None:
@@ -123,7 +123,7 @@ class Plots:
 
 
 def plot_study(study: "pd.DataFrame", measure: str | None = None, level: float = 0.9) -> Figure:
-    """The error, bias and coverage in a `simulation_study`: a row of panels for each, a column for each scenario.
+    """A `simulation_study` as panels: rows of error, bias and coverage, and a column for each scenario.
 
     `measure` picks one of `mae`, `bias` and `coverage`. `level` is the study's `interval_level`, which
     coverage should reach. Whiskers are 90% intervals for the simulation's own error.

@@ -1,5 +1,6 @@
 """What the output tables say about the whole programme."""
 
+from collections import Counter
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -10,6 +11,24 @@ from tarelift.report.outputs import Outputs, Row
 USUAL_ALPHA = 0.025
 # The standard errors by which placebos must be off for a plain verdict: 1%, two-sided.
 _CLEAR = 2.576
+
+_UNADJUSTED = "not adjusted"
+
+_SCOPE = """
+from (select min(date) as first_date, max(date) as last_date from experiment_estimates),
+    (select count(*) as n_placebos from placebo_estimates),
+    (
+        select
+            count(distinct experiment_id) as n_experiments,
+            count(*) as n_estimates,
+            count(*) filter (starts_with(status, $unadjusted)) as n_unadjusted,
+            count(*) filter (0 not between raw_lower and raw_upper) as n_claims,
+            count(*) filter (
+                0 not between raw_lower and raw_upper and 0 between adjusted_lower and adjusted_upper
+            ) as n_overturned
+        from effects
+    )
+"""
 
 _GROUPS = """
 create or replace temp table judged_groups as
@@ -55,6 +74,9 @@ _METRICS = """
 with launched_wins as (
     select metric, count(*) filter (is_win and is_launched) as n from effects group by all
 ),
+recorded as (
+    select metric, count(is_launched) > 0 as is_recorded from experiment_estimates group by all
+),
 groups as (
     select metric, count(*) as n_groups, count(*) filter (n_placebos > 0) as n_checked_groups,
         sum(n_placebos)::bigint as n_placebos
@@ -62,6 +84,7 @@ groups as (
 )
 select
     metrics.*, modelled_as = 'log ratio' as is_lift, groups.* exclude (metric),
+    is_recorded, metrics.status not like '%no signal%' as has_signal,
     total.* exclude (metric, team, period, status),
     total.status like '%hypothetical%' as is_hypothetical,
     best.rule as best_rule, best.alpha as best_alpha, best.expected_gain as best_gain,
@@ -70,6 +93,7 @@ select
     usual.false_launch_rate as usual_false_rate
 from metrics
 join launched_wins using (metric)
+join recorded using (metric)
 join groups using (metric)
 join (from impact where team = 'all' and period = 'all') as total using (metric)
 left join (from launch_policies where is_best) as best using (metric)
@@ -78,8 +102,9 @@ order by launched_wins.n desc, n_experiments desc, metric
 """
 
 _PROBLEMS = """
-select input, severity, reason, min(fix) as fix, count(*) as n_rows from input_issues
-group by all order by severity, n_rows desc, input, reason limit 10
+select input, severity, reason, min(fix) as fix, sum(n_rows)::bigint as n_rows from input_issues
+group by input, severity, reason
+order by list_position(['error', 'warning'], severity), sum(n_rows) desc, input, reason limit 10
 """
 
 
@@ -94,7 +119,7 @@ class Overview:
     scope: Row
     first_estimate: Row
     metrics: list[Row]
-    verdicts: dict[str, Row]
+    verdicts: Counter[str]
     findings: list[Row]
     inputs: list[Row]
     problems: list[Row]
@@ -102,11 +127,7 @@ class Overview:
 
 def read_overview(outputs: Outputs) -> Overview:
     """Also leaves the table `judged_groups`: each placebo group with its verdict and rank."""
-    (scope,) = outputs.rows(
-        "select count(distinct experiment_id) as n_experiments, count(*) as n_estimates, "
-        "min(date) as first_date, max(date) as last_date, "
-        "(select count(*) from placebo_estimates) as n_placebos from experiment_estimates"
-    )
+    (scope,) = outputs.rows(_SCOPE, unadjusted=_UNADJUSTED)
     if not scope.n_estimates:
         raise InputError("Tarelift's tables are empty. Fill them with a full `dbt run`.")
     (first,) = outputs.rows("from effects limit 1")
@@ -117,20 +138,22 @@ def read_overview(outputs: Outputs) -> Overview:
             "n_placebos bigint, raw_coverage double, held_out_coverage double)"
         )
     outputs.rows(_GROUPS, level=level, z=z_score(level), clear=_CLEAR)
-    verdicts = outputs.rows(
-        "select verdict, count(*) as n_groups, sum(n_served)::bigint as n_served from judged_groups group by all"
-    )
+    verdicts = outputs.rows("select verdict, count(*) as n from judged_groups group by all")
     was_checked = "input_summary" in outputs.names
     return Overview(
         level,
         scope,
         first,
         outputs.rows(_METRICS, usual=USUAL_ALPHA),
-        {row.verdict: row for row in verdicts},
+        Counter({row.verdict: row.n for row in verdicts}),
         outputs.rows("from judged_groups where verdict not in ('clean', 'unchecked') order by rank limit 10"),
         outputs.rows("from input_summary where n_rows > 0 order by input") if was_checked else [],
         outputs.rows(_PROBLEMS) if was_checked else [],
     )
+
+
+def is_adjusted(effect: Row) -> bool:
+    return not effect.status.startswith(_UNADJUSTED)
 
 
 def z_score(level: float) -> float:

@@ -119,6 +119,7 @@ def _section(detail: Detail, effects: list[Row], groups: list[Row]) -> dict[str,
         estimates=sections.estimates_panel(detail),
         distribution=sections.distribution_panels(detail),
         decisions=sections.impact_panels(detail) + sections.policy_panel(detail),
+        has_dates=any(row.period != "all" for row in detail.impact),
         n_effects=len(effects),
         n_groups=len(groups),
     )

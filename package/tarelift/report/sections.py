@@ -6,7 +6,8 @@ from tarelift.report import answers, charts
 from tarelift.report.details import MAX_COMPARED, Detail, Group
 from tarelift.report.drawing import Spec
 from tarelift.report.outputs import Row
-from tarelift.report.wording import count, level_name, named, number, share, size
+from tarelift.report.overview import is_adjusted
+from tarelift.report.wording import arm, count, level_name, named, number, share, size
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ def group_panels(detail: Detail, group: Group, is_pooled: bool) -> list[Panel]:
             guide += f" Shows {len(rows)} of {rows[0].n:,} {noun}, evenly spread."
     if any(row.is_positive_control for row in group.placebos):
         guide += " Positive controls are shown less their known effect."
-    finding = f"{answers.method_name(bias)} {answers.bias_finding(bias)}"
+    finding = answers.bias_finding(bias)
     panels = [Panel("Placebos beside the experiments", finding, guide, charts.forest(group, detail.level))]
     coverage = detail.coverage if is_pooled else group.coverage
     if any(row.raw_coverage is not None or row.held_out_coverage is not None for row in coverage):
@@ -43,7 +44,7 @@ def group_panels(detail: Detail, group: Group, is_pooled: bool) -> list[Panel]:
             Panel(
                 "Do intervals hold the truth?",
                 f"For {whose}, {level_name(row.level)} intervals cover {covered}.",
-                "Below the dashed line, intervals miss too often. Each placebo is adjusted by a fit that left it out.",
+                "Under the dashed line, intervals miss too often. Each placebo is adjusted by the others.",
                 charts.calibration(coverage),
             )
         )
@@ -54,8 +55,8 @@ def estimates_panel(detail: Detail) -> Panel:
     metric, rows = detail.summary, detail.compared
     top = rows[0]
     best = top.adjusted_mean if top.shrunk_mean is None else top.shrunk_mean
-    claim = f"{named(top.experiment_id)} claimed {number(top.raw_estimate, metric.is_lift)}"
-    if best == top.raw_estimate:
+    claim = f"{named(arm(top.experiment_id, top.variant))} claimed {number(top.raw_estimate, metric.is_lift)}"
+    if top.shrunk_mean is None and not is_adjusted(top):
         finding = f"{claim}, and there is nothing to correct it by."
     else:
         finding = f"{claim}; the best guess at its true effect is {number(best, metric.is_lift)}."
@@ -64,7 +65,11 @@ def estimates_panel(detail: Detail) -> Panel:
         if metric.n_experiments > MAX_COMPARED
         else "Each claim, corrected"
     )
-    guide = "Adjusted removes the placebos' bias. Shrunk also removes luck. Lines are intervals."
+    guide = (
+        f"Lines are {level_name(detail.level)} intervals."
+        + " Adjusting removes bias." * is_adjusted(top)
+        + " Shrinking removes luck." * (top.shrunk_mean is not None)
+    )
     return Panel(title, finding, guide, charts.estimates(rows, metric.is_lift))
 
 
@@ -76,8 +81,8 @@ def distribution_panels(detail: Detail) -> list[Panel]:
         f"True effects average {number(metric.effect_mean, metric.is_lift)}, with a standard deviation of "
         f"{size(metric.effect_sd, metric.is_lift)}."
     )
-    if "no signal" in metric.status:
-        spread = f"The estimates vary no more than noise alone would make them. {spread}"
+    if not metric.has_signal:
+        spread = f"Noise alone could explain how much the estimates vary. {spread}"
     top = next(
         row
         for row in detail.quantiles
@@ -87,14 +92,15 @@ def distribution_panels(detail: Detail) -> list[Panel]:
         Panel(
             "Observed and true effects",
             spread,
-            "Noise spreads the estimates wider than the effects behind them. A steeper curve is a narrower spread.",
+            "Noise spreads estimates wider than the effects behind them. Steeper means narrower.",
             charts.distribution(detail),
         ),
         Panel(
             "How SIMEX removes the noise",
             f"The best 5% of estimates start at {number(top.observed, metric.is_lift)}; "
             f"the best 5% of true effects, at {number(top.effect, metric.is_lift)}.",
-            "Each line is a percentile. Noise is added to see how it moves, and the curve is followed back to none.",
+            "Each line is a percentile. Noise is added to see how it moves, and a fit that smooths "
+            "over chance is followed back to no noise.",
             charts.simex(detail),
         ),
     ]
@@ -104,15 +110,15 @@ def policy_panel(detail: Detail) -> list[Panel]:
     if not detail.policies:
         return []
     metric = detail.summary
-    finding = f"{answers.best_rule(metric)} {answers.rule_gain(metric)}"
-    guide = "Further right is a looser test: more launches, and more of them duds."
-    if metric.best_gain > 0:
-        guide += " " + answers.rule_price(metric).replace("It", "The best rule", 1)
+    details = answers.rule_details(metric)[:1] if answers.has_best_rule(metric) else []
+    finding = " ".join([answers.best_rule(metric), *details])
+    guide = "Further right is a looser test: more launches, and more duds. Point at a rule for its rates."
     return [Panel("Which launch rule pays", finding, guide, charts.policies(detail))]
 
 
 def impact_panels(detail: Detail) -> list[Panel]:
-    metric, panels = detail.summary, []
+    metric = detail.summary
+    panels: list[Panel] = []
     for by, title in (("period", "Impact over time"), ("team", "Impact by team")):
         if metric.n_launches and (rows := charts.impact_rows(detail, by)):
             n_all = sum(getattr(row, by) != "all" for row in detail.impact)

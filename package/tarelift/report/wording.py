@@ -6,15 +6,20 @@ MISSING = "\N{EN DASH}"
 _LONGEST_NAME = 200
 
 
-def number(value: float | None, is_lift: bool = False, sign: str = "+") -> str:
-    """Three significant digits, and a percentage for a relative lift. `sign` is as in a format."""
+def number(value: float | None, is_lift: bool = False, sign: str = "+", beside: float = 0) -> str:
+    """Three significant digits, and a percentage for a relative lift.
+
+    `sign` is as in a format. A number `beside` a larger one gets at most one more decimal than that has.
+    """
     if value is None:
         return MISSING
-    shown = float(f"{value * (100 if is_lift else 1):.3g}")
+    scale = 100 if is_lift else 1
+    shown, other = float(f"{value * scale:.3g}"), abs(beside) * scale
     if shown == 0:
         text = "0"
-    elif 1e-6 <= abs(shown) < 1e12:
-        text = f"{shown:{sign},.{max(2 - floor(log10(abs(shown))), 0)}f}"
+    elif 1e-6 <= (largest := max(abs(shown), other)) < 1e12:
+        decimals = min(2 - floor(log10(abs(shown))), 3 - floor(log10(largest)))
+        text = f"{shown:{sign},.{max(decimals, 0)}f}"
     else:
         text = f"{shown:{sign}.2e}"
     return text.replace("-", "\N{MINUS SIGN}") + "%" * is_lift
@@ -24,8 +29,19 @@ def size(value: float | None, is_lift: bool = False) -> str:
     return number(value, is_lift, sign="-")
 
 
-def interval(lower: float | None, upper: float | None, is_lift: bool = False) -> str:
-    return "" if lower is None or upper is None else f"{number(lower, is_lift)} to {number(upper, is_lift)}"
+def interval(lower: float | None, upper: float | None, is_lift: bool = False, sign: str = "+") -> str:
+    if lower is None or upper is None:
+        return ""
+    return f"{number(lower, is_lift, sign, upper)} to {number(upper, is_lift, sign, lower)}"
+
+
+def ranged(value: float, lower: float | None, upper: float | None, is_lift: bool) -> str:
+    return f"{number(value, is_lift)} ({interval(lower, upper, is_lift)})".removesuffix(" ()")
+
+
+def chance(value: float | None) -> str:
+    """A probability of exactly 0 or 1 is only rounding."""
+    return share(None if value is None else min(max(value, 0.001), 0.999))
 
 
 def share(value: float | None) -> str:

@@ -8,6 +8,13 @@ function unpack(script) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
+// Plotly's own legend wraps badly on a phone, and takes its room from the chart.
+function legendEntry({ name, type, mode, line, marker, fillcolor, opacity = 1 }) {
+  const shape = fillcolor || type === "bar" ? "area" : mode === "markers" ? marker.symbol : line.dash;
+  const style = `color: ${fillcolor ?? (marker ?? line).color}; opacity: ${opacity}`;
+  return element("span", {}, element("i", { className: shape, style }), name);
+}
+
 // Plotly can't measure a hidden element, so a chart is drawn when it shows.
 function drawVisible(figures) {
   const config = { responsive: true, displayModeBar: false };
@@ -15,10 +22,11 @@ function drawVisible(figures) {
   return Promise.all(
     hosts.map((host) => {
       const { data, layout } = figures[host.dataset.figure];
+      host.previousElementSibling.replaceChildren(...data.filter((trace) => trace.showlegend !== false).map(legendEntry));
       host.style.height = `${layout.height}px`;
       // Dragging must scroll the page on a phone.
       layout.xaxis.fixedrange = layout.yaxis.fixedrange = matchMedia("(pointer: coarse)").matches;
-      return Plotly.newPlot(host, data, layout, config);
+      return Plotly.newPlot(host, data, { ...layout, showlegend: false }, config);
     }),
   );
 }
