@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from tarelift.effects.distribution import EffectDistribution
 from tarelift.frames import estimate_tables
 from tarelift.settings import Settings, parse_settings
+from tarelift.tables.apply import apply_distributions
 from tarelift.tables.fit import fit_metrics, primary_launches
 
 if TYPE_CHECKING:
@@ -63,6 +64,17 @@ class Analysis:
         from tarelift.report.notebook import Plots
 
         return Plots(self.tables, self._quantiles_by_method)
+
+    def shrink(self, experiments: Any) -> "pd.DataFrame":
+        """Rows like `.effects` for new experiments, from this fit's placebos and distributions."""
+        new, _ = estimate_tables(experiments, None, self.settings)
+        metrics = self.tables["metrics"]
+        if len(metrics) == 1 and new["metric"].unique().to_pylist() == ["effect"]:
+            new = new.set_column(
+                new.column_names.index("metric"), "metric", pa.repeat(metrics["metric"][0], len(new))
+            )
+        placebos = self.tables["placebo_estimates"]
+        return apply_distributions(new, placebos, self.settings, self.distributions, metrics).to_pandas()
 
     def write_report(self, out: Path | str = "report.html") -> None:
         """Write the page that `tarelift report` would."""

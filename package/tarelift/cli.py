@@ -100,6 +100,9 @@ def _run(given: Namespace) -> None:
         print(f"{time.monotonic() - start:5.0f} s  {news}", file=sys.stderr)
 
     _check_out(given.out)
+    # DuckDB would open a CSV or Parquet file as a database in memory, and the tables would be lost.
+    if given.database.suffix.lower() not in (".duckdb", ".ddb", ".db"):
+        raise InputError(f"--database is {given.database}. Give a name that ends in .duckdb.")
     settings = _settings(given)
     tell("Starting dbt")
     run_models(settings, given.database, tell)
