@@ -7,7 +7,10 @@ from playwright.sync_api import sync_playwright
 
 from tests.support import require
 
-_QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+_QUIET = (
+    "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync"
+)
 
 
 @contextmanager

@@ -42,7 +42,7 @@ def test_an_installed_wheel_turns_a_file_into_a_database_and_a_report(tmp_path, 
     (tmp_path / "settings.yml").write_text(
         "tarelift_columns: {experiments: {estimate: lift}}\ninterval_level: 0.8"
     )
-    code = f"from tarelift import cli, standalone; assert standalone.project_folder().is_relative_to({str(site)!r}); cli.main()"
+    code = "from tarelift import cli, standalone; print(standalone.project_folder()); cli.main()"
     arguments = [
         "año 1.csv",
         "--placebos",
@@ -62,6 +62,7 @@ def test_an_installed_wheel_turns_a_file_into_a_database_and_a_report(tmp_path, 
     )
 
     assert done.returncode == 0, done.stderr
+    assert done.stdout.startswith(str(site))
     assert all(stage in done.stderr for stage in ("Reading", "Checking", "Fitting", "Writing the tables"))
     assert "1 of 13 rows was set aside" in done.stdout
     assert str(tmp_path / "report.html") in done.stdout

@@ -33,11 +33,9 @@ def test_importing_the_package_loads_nothing_heavy():
 
 def test_a_result_prints_its_answers(demo_result):
     total = demo_result.impact.query("metric == @METRIC and team == 'all' and period == 'all'").iloc[0]
+    kept = total.shrunk_total / total.claimed_total
     for text in (" ".join(repr(demo_result).split()), demo_result._repr_html_()):
-        assert (
-            f"About {total.shrunk_total / total.claimed_total:.0%} of the gain that launches claimed on “{METRIC}”"
-            in text
-        )
+        assert f"About {kept:.0%} of the gain that launches claimed on “{METRIC}”" in text
         assert "“geo” is biased" in text
         assert "“geo” on “churn_points” makes results look better" in text
         assert ".effects" in text
