@@ -162,8 +162,8 @@ def _bias(overview: Overview) -> Answer:
         details.append("Among this many groups, some are flagged by chance alone.")
     if totals.n_overturned and totals.n_estimates > 1:
         details.append(
-            f"Of {count(totals.n_claims, 'raw interval')} clear of zero, "
-            f"{count(totals.n_overturned, 'reaches', 'reach')} it once bias is allowed for."
+            f"{count(totals.n_claims, 'raw interval excludes', 'raw intervals exclude')} zero. "
+            f"Once bias is allowed for, {count(totals.n_overturned, 'no longer does', 'no longer do')}."
         )
     if totals.n_unadjusted:
         details.append(

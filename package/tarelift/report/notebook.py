@@ -163,8 +163,16 @@ def plot_study(study: "pd.DataFrame", measure: str | None = None, level: float =
 
 
 def _titled(spec: Spec, title: str, detail: Detail, group: str | None = None) -> Figure:
-    subject = ", ".join(label(name) for name in (detail.summary.metric, group) if name is not None)
-    heading = {"text": f"{title}: {subject}", "x": 0.01, "y": 1, "yanchor": "top", "pad": {"t": 14}}
+    subject = ", ".join(
+        label(name) for name in (detail.summary.metric, group) if name not in (None, "effect", "all")
+    )
+    heading = {
+        "text": f"{title}: {subject}" if subject else title,
+        "x": 0.01,
+        "y": 1,
+        "yanchor": "top",
+        "pad": {"t": 14},
+    }
     return Figure(spec).update_layout(
         template="none", title=heading, margin_t=76, height=spec["layout"]["height"] + 60
     )
