@@ -16,7 +16,7 @@ from tarelift import __version__
 from tarelift.errors import InputError
 from tarelift.report import write_report
 from tarelift.report.answers import as_text
-from tarelift.report.outputs import in_database
+from tarelift.report.outputs import in_database, open_database
 from tarelift.report.overview import read_overview
 from tarelift.standalone import run_models
 
@@ -100,9 +100,9 @@ def _run(given: Namespace) -> None:
         print(f"{time.monotonic() - start:5.0f} s  {news}", file=sys.stderr)
 
     _check_out(given.out)
-    # DuckDB would open a CSV or Parquet file as a database in memory, and the tables would be lost.
-    if given.database.suffix.lower() not in (".duckdb", ".ddb", ".db"):
-        raise InputError(f"--database is {given.database}. Give a name that ends in .duckdb.")
+    # dbt would open a CSV or Parquet file as a database in memory, and the tables would be lost.
+    if given.database.exists():
+        open_database(given.database).close()
     settings = _settings(given)
     tell("Starting dbt")
     run_models(settings, given.database, tell)

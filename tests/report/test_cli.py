@@ -119,9 +119,8 @@ def test_settings_are_read_as_typed(monkeypatch):
         ("run a.csv --settings a.csv", "must hold lines such as"),
         ("run a.csv --settings absent.yml", "absent.yml"),
         ("run a.csv --out a.csv", "ends in .html"),
-        ("run a.csv --database a.csv", "ends in .duckdb"),
+        ("run a.csv --database a.csv", "must be a DuckDB file"),
         ("report absent.duckdb", "There is no database"),
-        ("report a.csv", "no Tarelift results"),
         ("report text.duckdb", "must be a DuckDB file"),
     ],
 )
@@ -130,6 +129,11 @@ def test_a_mistake_names_its_fix(tmp_path, command, message):
         (tmp_path / name).write_text(CSV)
     assert message in refusal(*command.split())
     assert sorted(os.listdir()) == ["a.csv", "text.duckdb"]
+
+
+def test_another_database_is_refused():
+    duckdb.connect("other.duckdb").close()
+    assert "holds no Tarelift results" in refusal("summary", "other.duckdb")
 
 
 def test_several_schemas_need_a_choice(demo_run, tmp_path):

@@ -163,7 +163,11 @@ def test_real_placebos_show_their_known_bias(tmp_path, visit):
 
 def test_a_million_experiments_fit_and_the_page_says_what_it_left_out(demo_run, tmp_path, visit):
     with copy_demo(demo_run.database, tmp_path / "big.duckdb") as con:
-        multiply(con, metrics=112, experiments=5, groups=75)
+        multiply(con, metrics=112, experiments=5, groups=76)
+        (n_groups,) = con.sql(
+            "select count(distinct (metric, placebo_group)) from tarelift__effects"
+        ).fetchone()
+        assert n_groups > 50_000
         con.execute(
             "insert into tarelift__input_issues by name select 'experiments' as input, range as row_id, "
             "1 as n_rows, 'error' as severity, if(range = 4999, 'rare', 'usual') as reason from range(5000)"
@@ -175,7 +179,7 @@ def test_a_million_experiments_fit_and_the_page_says_what_it_left_out(demo_run, 
     for part in (
         "300 of 336 metrics",
         "of 1,008,000 estimates",
-        "of 50,400 placebo groups",
+        f"of {n_groups:,} placebo groups",
         "of 5,000 input",
     ):
         assert part in notice

@@ -164,7 +164,7 @@ def plot_study(study: "pd.DataFrame", measure: str | None = None, level: float =
 
 def _titled(spec: Spec, title: str, detail: Detail, group: str | None = None) -> Figure:
     subject = ", ".join(
-        label(name) for name in (detail.summary.metric, group) if name not in (None, "effect", "all")
+        label(name) for name in (detail.summary.metric, group) if name and name not in ("effect", "all")
     )
     heading = {
         "text": f"{title}: {subject}" if subject else title,

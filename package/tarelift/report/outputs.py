@@ -47,18 +47,22 @@ def in_memory(tables: Mapping[str, Any]) -> Iterator[Outputs]:
         yield Outputs(con, frozenset(tables))
 
 
-@contextmanager
-def in_database(database: Path, schema: str | None = None) -> Iterator[Outputs]:
-    """Opens the file read-only. `schema` is needed only where several hold Tarelift's tables."""
+def open_database(database: Path) -> duckdb.DuckDBPyConnection:
+    """A read-only connection."""
     if not database.is_file():
         raise InputError(f"There is no database at {database}. `dbt run` or `tarelift run` makes one.")
     try:
-        con = duckdb.connect(database, read_only=True)
+        return duckdb.connect(database, read_only=True)
     except duckdb.Error as error:
         raise InputError(
             f"{database} can't be opened. It must be a DuckDB file that nothing is writing to. {error}"
         ) from None
-    with con:
+
+
+@contextmanager
+def in_database(database: Path, schema: str | None = None) -> Iterator[Outputs]:
+    """`schema` is needed only where several hold Tarelift's tables."""
+    with open_database(database) as con:
         found = con.execute(
             "select table_catalog, table_schema, table_name from information_schema.tables "
             "where starts_with(table_name, ?)",
