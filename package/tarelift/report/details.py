@@ -34,20 +34,22 @@ _EXPERIMENTS = """
 select metric, placebo_group, experiment_id as name, variant, estimate, std_error from experiment_estimates
 """
 
-# Ranking narrow rows and joining back is several times faster than ranking whole ones.
+# Finding each metric's cut-off first spares a sort of every row.
 _TOP_EFFECTS = """
-with ranked as (
-    select metric, experiment_id, variant,
-        row_number() over (partition by metric order by {key} desc, experiment_id, variant) as place
-    from effects join (select metric, higher_is_better from metrics) using (metric)
-    where {chosen}
-    qualify place <= $most
+with keyed as not materialized (
+    select effects.*, {key} as key from effects join metrics using (metric) where {chosen}
+),
+cutoffs as (
+    select metric, max(key, $most)[-1] as cutoff from keyed group by all
+),
+kept as (
+    from keyed join cutoffs using (metric) where key >= cutoff
+    qualify row_number() over (partition by metric order by key desc, experiment_id, variant) <= $most
 )
-select effects.*, given.team, given.date, given.is_launched is not null as is_recorded
-from ranked
-join effects using (metric, experiment_id, variant)
+select kept.*, given.team, given.date, given.is_launched is not null as is_recorded
+from kept
 join experiment_estimates as given using (metric, experiment_id, variant)
-order by place
+order by key desc, experiment_id, variant
 """
 
 _COVERAGE = """
@@ -108,7 +110,7 @@ def read_details(
 
 def list_effects(outputs: Outputs, metrics: list[str], most: int) -> dict[str, list[Row]]:
     """Each metric's largest likely effects, good or bad."""
-    return _top_effects(outputs, metrics, "abs(coalesce(shrunk_mean, adjusted_mean))", most)
+    return _top_effects(outputs, metrics, "abs(coalesce(shrunk_mean, adjusted_mean, raw_estimate))", most)
 
 
 def find_effects(outputs: Outputs, metric: str, ids: list[str]) -> list[Row]:
