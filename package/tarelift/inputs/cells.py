@@ -48,9 +48,10 @@ class Cells:
             )
         return found
 
-    def is_blank(self, column: str) -> BooleanValue:
+    def is_blank(self, column: str | ibis.Value) -> BooleanValue:
         """Empty, or a word for a missing value such as NA."""
-        return self._macro("is_blank", "boolean", self.table[column].cast("string"))
+        value = self.table[column] if isinstance(column, str) else column
+        return self._macro("is_blank", "boolean", value.cast("string"))
 
     def text(self, column: str) -> StringValue:
         value = self.table[column]
@@ -104,7 +105,7 @@ class Cells:
             lambda: self.flag(column).cast("int8").cast("float64"),
         ):
             value = read()
-            n_read, n_unread = self._totals(value.notnull(), value.isnull() & ~self.is_blank(column))
+            n_read, n_unread = self.count(value.notnull(), value.isnull() & ~self.is_blank(column))
             if n_read >= n_unread:
                 return value
         return None
@@ -117,6 +118,11 @@ class Cells:
         rank = ibis.dense_rank().over(order_by=key).cast("float64")
         return ibis.ifelse(self.is_blank(column), None, rank)
 
+    def count(self, *conditions: BooleanValue) -> list[int]:
+        """The rows that meet each condition."""
+        totals = self.table.aggregate(**{f"n{i}": own.sum() for i, own in enumerate(conditions)})
+        return [total or 0 for total in totals.to_pyarrow().to_pylist()[0].values()]
+
     def _is_number(self, column: str) -> bool:
         kind = self.table[column].type()
         return kind.is_numeric() or kind.is_null()
@@ -124,7 +130,7 @@ class Cells:
     def _decimal_mark(self, columns: Sequence[str]) -> str:
         cells = [self.table[name].cast("string") for name in columns]
         if not cells or not (
-            self._has_semicolons or any(self._totals(*(own.contains(",") for own in cells)))
+            self._has_semicolons or any(self.count(*(own.contains(",") for own in cells)))
         ):
             return "."
         seen, examples = Counter[str](), {}
@@ -147,7 +153,9 @@ class Cells:
     def _is_day_first(self, column: str, value: StringValue) -> bool:
         if self.settings.date_order:
             return self.settings.date_order == "day_first"
-        odd = self.table.select(cell=value).filter(lambda own: ~own.cell.like("____-%")).distinct()
+        if not self.count(~value.like("____-%") & (value != ""))[0]:
+            return False
+        odd = self.table.select(cell=value).distinct()
         day, month = (self._macro("moment", "timestamp", odd.cell, order) for order in (True, False))
         found = odd.aggregate(
             day_first=(day.notnull() & month.isnull()).any(),
@@ -164,11 +172,7 @@ class Cells:
 
     @cached_property
     def _has_semicolons(self) -> bool:
-        return SEMICOLONS in self.table.columns and bool(self._totals(self.table[SEMICOLONS])[0])
-
-    def _totals(self, *conditions: BooleanValue) -> list[int]:
-        totals = self.table.aggregate(**{f"n{i}": own.sum() for i, own in enumerate(conditions)})
-        return [total or 0 for total in totals.to_pyarrow().to_pylist()[0].values()]
+        return SEMICOLONS in self.table.columns and bool(self.count(self.table[SEMICOLONS])[0])
 
     @cached_property
     def _macros(self) -> None:

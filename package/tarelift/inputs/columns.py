@@ -25,7 +25,7 @@ _ERROR_HEADERS = (
     "conflow",
     "confhigh",
 )
-_TOTALS = ("total", "totals", "total:", "grand total", "subtotal")
+_TOTALS = r"(?i)^(grand |sub)?totals?:?$"
 
 
 @dataclass(frozen=True)
@@ -70,20 +70,23 @@ def read_columns(cells: Cells, role: str, settings: Settings, **carried: ibis.Va
     for name in columns.keys() & {"placebo_id", "paired_with"}:
         columns[name] = columns[name].nullif("NA")
     readers = {**dict.fromkeys(names.FLAGS, cells.flag), "date": cells.timestamp, "snapshot": cells.sortable}
-    for name, read in readers.items():
-        if name in headers:
-            columns[name] = read(headers[name])
-            if not (table[headers[name]].type().is_temporal() or table[headers[name]].type().is_boolean()):
-                columns[f"unread_{name}"] = (
-                    columns[name].isnull().ifelse(~cells.is_blank(headers[name]), False)
-                )
-    if "date" in columns:
-        columns.setdefault("snapshot", days(columns["date"]))
+    given = {name: headers[name] for name in readers if name in headers}
+    columns |= {name: readers[name](own) for name, own in given.items()}
+    spelled = [name for name, own in given.items() if not table[own].type().is_temporal()]
+    columns |= {f"unread_{name}": table[given[name]] for name in spelled}
     columns |= _lists(cells, headers, settings)
     if names.REMAINDER in table:
         columns["remainder"] = table[names.REMAINDER]
         columns |= _totals_row(cells, headers)
     typed = table.select(**columns, **carried)
+    # In a step of their own, these don't parse each cell again.
+    later = {
+        f"unread_{name}": typed[name].isnull().ifelse(~cells.is_blank(typed[f"unread_{name}"]), False)
+        for name in spelled
+    }
+    if "date" in typed and "snapshot" not in typed:
+        later["snapshot"] = days(typed.date)
+    typed = typed.mutate(**later) if later else typed
     return Typed(typed, shape, {**{name: name for name in columns}, **headers}, preset)
 
 
@@ -181,6 +184,7 @@ def _totals_row(cells: Cells, headers: Mapping[str, str]) -> dict[str, ibis.Valu
     first = cells.columns[0]
     if first in {headers.get(name) for name in ("metric", "variant", "team", "placebo_group")}:
         return {}
-    spellings = [own for word in _TOTALS for own in {word, word.title(), word.upper(), word.capitalize()}]
     label = cells.table[first]
-    return {"is_total": label.isin(sorted(spellings))} if label.type().is_string() else {}
+    if not label.type().is_string():
+        return {}
+    return {"is_total": (label.contains("otal") | label.contains("OTAL")).ifelse(label.re_search(_TOTALS), False)}

@@ -81,6 +81,7 @@ def _load(
     """A query for files of one layout. `files` maps each source to the path to read."""
     paths, where = _list(map(escape, files.values())), " or ".join(list(files)[:3])
     staged = f"tarelift__text_{uuid4().hex}"
+    position = "[file_index::int + 1]" if len(files) > 1 else "[1]"
     try:
         if layout == _PARQUET:
             rows = f"read_parquet({paths}, union_by_name = true)"
@@ -91,12 +92,12 @@ def _load(
             headers, values = stage(session, staged, paths, layout, where)
             first = dict(session.sql(f"select file_index, min(rowid) from {staged} group by 1").fetchall())
             starts = [first.get(index, 0) for index in range(len(files))]
-            rows, row, remainder = staged, f"rowid + 1 - {starts}[file_index::int + 1]", "remainder"
+            rows, row, remainder = staged, f"rowid + 1 - {starts}{position}", "remainder"
     except duckdb.Error as error:
         raise unreadable(where, error) from None
     columns = {
         **dict(zip(column_names(headers, spellings), values, strict=True)),
-        SOURCE: f"{_list(files)}[file_index::int + 1]",
+        SOURCE: _list(files) + position,
         ROW: row,
         REMAINDER: f"{remainder}::varchar",
         SEMICOLONS: str(layout.separator == ";"),

@@ -134,8 +134,12 @@ def normal_quantile(p: NumericValue) -> NumericValue:
 
 
 def _rational(x: NumericValue, *polynomials: Sequence[float]) -> NumericValue:
-    above, below = (reduce(lambda total, term: total * x + term, terms) for terms in polynomials)
-    return above / below
+    def evaluate(own: NumericValue) -> NumericValue:
+        above, below = (reduce(lambda total, term: total * own + term, terms) for terms in polynomials)
+        return above / below
+
+    # Mapping over a list of one keeps `x` from being written out, and worked out, for every term.
+    return ibis.array([x]).map(evaluate)[0]
 
 
 def _positive(value: NumericValue) -> NumericValue:

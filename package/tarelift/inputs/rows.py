@@ -91,17 +91,13 @@ def to_rows(
 
 def _origin(cells: Cells, source: str) -> dict[str, ibis.Value]:
     table = cells.table
-    as_given = builtin("to_json", "string", ibis.struct({name: table[name] for name in cells.columns}))
-    if names.SOURCE not in table:
-        return {"source": ibis.literal(source), "row_id": ibis.row_number() + 1, "row_as_given": as_given}
-    remainder = table[names.REMAINDER]
-    rest = builtin("to_json", "string", ibis.struct({"(fits no column)": remainder}))
-    whole = builtin("json_merge_patch", "string", as_given, rest)
-    return {
-        "source": table[names.SOURCE],
-        "row_id": table[names.ROW],
-        "row_as_given": ibis.ifelse(remainder != "", whole, as_given),
-    }
+    given = {name: table[name] for name in cells.columns}
+    origin = {"source": ibis.literal(source), "row_id": ibis.row_number() + 1}
+    if names.SOURCE in table:
+        origin = {"source": table[names.SOURCE], "row_id": table[names.ROW]}
+        if cells.count(table[names.REMAINDER] != "")[0]:
+            given["(fits no column)"] = table[names.REMAINDER]
+    return {**origin, "row_as_given": builtin("to_json", "string", ibis.struct(given))}
 
 
 def _require_level(typed: Typed, label: str, settings: Settings) -> None:

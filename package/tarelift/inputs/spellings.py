@@ -16,16 +16,21 @@ def _formats(order: str) -> list[str]:
 
 
 # `list_transform([value], lambda name: ...)[1]` names a value, so that it is worked out once.
+# A long `in` list would become a join, which runs on every row even in a branch that few rows take.
 MACROS = rf"""
 create or replace temp macro tarelift_is_blank(cell) as
-    cell is null or cell = '\N' or lower(trim(cell)) in {_BLANKS};
+    cell is null or cell = '\N' or list_contains({list(_BLANKS)}, lower(trim(cell)));
 
 create or replace temp macro tarelift_text(cell) as
-    case when cell not in ('', 'NULL', '\N', '#N/A') then nullif(nfc_normalize(trim(cell)), '') end;
+    case
+        when cell in ('', 'NULL', '\N', '#N/A') then null
+        when strlen(cell) = length(cell) and not contains(cell, ' ') then cell
+        else nullif(nfc_normalize(trim(cell)), '')
+    end;
 
 create or replace temp macro tarelift_flag(cell) as
     list_transform([lower(trim(cell))], lambda word:
-        case when word in {tuple(_TRUE.split())} then true when word in {tuple(_FALSE.split())} then false end
+        if(list_contains({_TRUE.split()}, word), true, if(list_contains({_FALSE.split()}, word), false, null))
     )[1];
 
 -- The decimal mark that a cell proves, or '?.' for one such as 1.234 and '?,' for 1,234.
