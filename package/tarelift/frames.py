@@ -49,7 +49,12 @@ def estimate_tables(
 
 def to_arrow(frame: Any) -> pa.Table:
     """A pandas, Polars, Arrow or Ibis table."""
-    return frame.to_pyarrow() if hasattr(frame, "to_pyarrow") else pa.table(frame)
+    try:
+        return frame.to_pyarrow() if hasattr(frame, "to_pyarrow") else pa.table(frame)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"Give a pandas, Polars, Arrow or Ibis table, with one type a column: {error}"
+        ) from None
 
 
 def _as_estimates(experiments: Any, placebos: Any, settings: Settings) -> tuple[pa.Table, pa.Table]:
@@ -101,6 +106,9 @@ def check_rows(table: pa.Table, role: str, keys: list[str]) -> None:
     faults = {
         **{f"has no `{name}`": table[name].is_null() for name in keys},
         "needs a finite `estimate`": pc.invert(pc.is_finite(table["estimate"]).fill_null(False)),
+        "is marked `is_ratio` but has a lift of -1 or less": pc.and_(
+            table["is_ratio"], pc.less_equal(table["estimate"], -1)
+        ),
         "needs a finite, positive `std_error`": pc.invert(
             pc.and_(pc.is_finite(std_error), pc.greater(std_error, 0))
         ),

@@ -26,6 +26,11 @@ infinite,m,,,inf,1
 no_error,m,,,1,
 plain_1,m,,,0.5,1
 plain_2,m,,,0.7,1
+in_percent,m,,,70,100
+zero_1,m,,,1,0
+zero_2,m,,,2,0
+ragged,m,,,1,5,1
+undated,m,,soon,1,1
 """
 PLACEBOS = """experiment_id,placebo_group,estimate,std_error
 own,,5,1
@@ -80,6 +85,11 @@ def test_bad_rows_are_listed_with_their_reason(run):
         ("e", 14): "duplicate of another row",
         ("e", 15): "estimate, std_error or true_effect is infinite",
         ("e", 16): "std_error is missing",
+        ("e", 19): "metric seems to mix percent with fractions",
+        ("e", 20): "std_error is not positive",
+        ("e", 21): "std_error is not positive",
+        ("e", 22): "row does not fit the columns",
+        ("e", 23): "date can't be read",
         ("p", 7): "std_error is not positive",
         ("p", 12): "placebo serves no experiment",
     }
@@ -88,10 +98,10 @@ def test_bad_rows_are_listed_with_their_reason(run):
 
 def test_no_row_vanishes(run):
     assert run["input_summary"].to_numpy().tolist() == [
-        ["experiments", 18, 10, 2, 6, 0, 1],
+        ["experiments", 23, 12, 2, 9, 0, 3],
         ["placebos", 12, 10, 0, 2, 0, 0],
     ]
-    assert (len(run["effects"]), len(run["placebo_estimates"])) == (10, 10)
+    assert (len(run["effects"]), len(run["placebo_estimates"])) == (12, 10)
 
 
 @pytest.mark.parametrize(

@@ -129,9 +129,7 @@ class Cells:
 
     def _decimal_mark(self, columns: Sequence[str]) -> str:
         cells = [self.table[name].cast("string") for name in columns]
-        if not cells or not (
-            self._has_semicolons or any(self.count(*(own.contains(",") for own in cells)))
-        ):
+        if not cells or not (self._has_semicolons or any(self.count(*(own.contains(",") for own in cells)))):
             return "."
         seen, examples = Counter[str](), {}
         for name, cell in zip(columns, cells, strict=True):
@@ -165,8 +163,8 @@ class Cells:
         day_first, month_first, doubtful = found.to_pyarrow().to_pylist()[0].values()
         if day_first == month_first and doubtful:
             raise InputError(
-                f"The date `{doubtful}` in the column `{column}` of {self.label} is ambiguous: the day or the "
-                "month may come first. Set `tarelift_date_order` to day_first or month_first."
+                f"The date `{doubtful}` in the column `{column}` of {self.label} is ambiguous: "
+                "the day or the month may come first. Set `tarelift_date_order` to day_first or month_first."
             )
         return bool(day_first)
 

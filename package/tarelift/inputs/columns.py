@@ -2,29 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 import ibis
 
 from tarelift.errors import InputError, suggest
 from tarelift.inputs import names
 from tarelift.inputs.cells import Cells, builtin, days
+from tarelift.inputs.incomplete import refuse_incomplete
 from tarelift.inputs.presets import PRESETS, Preset
 from tarelift.inputs.shapes import Shape
 from tarelift.settings import Settings
 
-_MAP_IT = "Name yours in `tarelift_columns`."
-_ERROR_HEADERS = (
-    "se",
-    "stderr",
-    "stderror",
-    "standarderror",
-    "sem",
-    "pval",
-    "confint",
-    "conflow",
-    "confhigh",
-)
+_OF_EXPERIMENTS = ("team", "is_launched", "higher_is_better")
+_OF_PLACEBOS = ("placebo_id", "paired_with", "true_effect")
 _TOTALS = r"(?i)^(grand |sub)?totals?:?$"
 
 
@@ -61,7 +51,7 @@ def read_columns(cells: Cells, role: str, settings: Settings, **carried: ibis.Va
             file_name = builtin("parse_filename", "string", table[names.SOURCE])
             columns["experiment_id"] = file_name.re_replace(r"(?i)\.\w+(\.gz|\.zst)?(#.*)?$", "")
     shape = Shape.of([*headers, *columns])
-    _refuse_incomplete(cells, role, shape, {**dict.fromkeys(columns, ""), **headers})
+    refuse_incomplete(cells, role, shape, {**dict.fromkeys(columns, ""), **headers})
 
     wanted = [name for name in (*shape.columns, "true_effect") if name in headers]
     counts = [headers[name] for name in wanted if name in names.COUNTS]
@@ -113,53 +103,17 @@ def _locate(cells: Cells, role: str, preset: Preset | None, settings: Settings) 
     headers = {name: cells.require(own, "Check `tarelift_columns`.") for name, own in mapped.items() if own}
     # A number that is mapped to one name doesn't also answer to its own.
     taken = {own for name, own in headers.items() if name in names.NUMBERS}
+    unused: tuple[str, ...] = _OF_EXPERIMENTS
+    if role == "experiments":
+        unused = () if "is_placebo" in headers or cells.find("is_placebo") else _OF_PLACEBOS
     for name in names.NAMES:
-        if name not in mapped:
+        if name not in mapped and name not in unused:
             found = cells.find(name) or (
                 preset and name in preset.columns and cells.find(preset.columns[name])
             )
             if found and found not in taken:
                 headers[name] = found
     return headers
-
-
-def _refuse_incomplete(cells: Cells, role: str, shape: Shape, headers: Mapping[str, str]) -> None:
-    """Stop where the columns make no shape, or where an error that they seem to hold would be ignored."""
-    spare = [own for own in cells.columns if own not in headers.values()]
-    if not (shape.errors or shape.arm_forms):
-        for name, preset in PRESETS.items():
-            if all(map(cells.find, preset.numbers)) and cells.settings.preset != name:
-                raise InputError(
-                    f"The columns of {cells.label} are an export's. Set `tarelift_preset: {name}`."
-                )
-        forms = [("estimate", *form) for form in names.ERROR_FORMS[1:]] + [
-            tuple(arm + part for arm in arms for part in ("n", *form))
-            for arms in (names.ARMS, ("",))[: 1 if shape.has_estimate else 2]
-            for form in names.ARM_FORMS[1:]
-        ]
-        nearest = max(forms, key=lambda form: sum(name in headers for name in form if name != "estimate"))
-        is_begun = any(name in headers for name in nearest if name != "estimate")
-        if not shape.has_estimate or (is_begun and "estimate" in nearest):
-            missing = next(name for name in nearest if name not in headers)
-            raise InputError(_no_column(missing, cells, spare))
-        for own in spare:
-            key = names.header_key(own)
-            if key in _ERROR_HEADERS or get_close_matches(
-                key, ("stderror", "cilower", "pvalue"), cutoff=0.75
-            ):
-                raise InputError(
-                    f"There is no column `std_error` in {cells.label}, but `{own}` may hold the errors. "
-                    f"{_MAP_IT} If it does not, rename it."
-                )
-    if role == "experiments" and "experiment_id" not in headers:
-        raise InputError(_no_column("experiment_id", cells, spare))
-    if shape.is_per_arm and "variant" not in headers:
-        raise InputError(_no_column("variant", cells, spare))
-
-
-def _no_column(name: str, cells: Cells, spare: list[str]) -> str:
-    hint = suggest(name, spare) if spare else f"Its columns are {cells.columns}."
-    return f"There is no column `{name}` in {cells.label}. {hint} {_MAP_IT}"
 
 
 def _lists(cells: Cells, headers: Mapping[str, str], settings: Settings) -> dict[str, ibis.Value]:
@@ -173,7 +127,8 @@ def _lists(cells: Cells, headers: Mapping[str, str], settings: Settings) -> dict
     columns.pop("covariates", None)
     for position, name in enumerate(covariates):
         own = headers.get(name) or cells.require(name, "`tarelift_bias_covariates` names it.")
-        if (value := cells.measure(own)) is None:
+        value = days(cells.timestamp(own)) if name == "date" else cells.measure(own)
+        if value is None:
             raise InputError(f"The covariate `{own}` in {cells.label} must hold numbers, dates or flags.")
         columns[f"covariate_{position}"] = value
     return columns
@@ -187,4 +142,6 @@ def _totals_row(cells: Cells, headers: Mapping[str, str]) -> dict[str, ibis.Valu
     label = cells.table[first]
     if not label.type().is_string():
         return {}
-    return {"is_total": (label.contains("otal") | label.contains("OTAL")).ifelse(label.re_search(_TOTALS), False)}
+    return {
+        "is_total": (label.contains("otal") | label.contains("OTAL")).ifelse(label.re_search(_TOTALS), False)
+    }

@@ -7,7 +7,7 @@ import ibis
 from tarelift.inputs.faults import Fault
 from tarelift.settings import Settings
 
-_COMPARISON = ("experiment_id", "placebo_id", "metric", "snapshot", "is_placebo")
+_COMPARISON = ("experiment_id", "placebo_id", "metric", "snapshot")
 _USUAL_NAMES = ("control", "baseline")
 
 

@@ -1,4 +1,4 @@
-"""Open files as one Ibis table. Text stays text: guessing types turns `058875` into a number and 0.4 into 0."""
+"""Open files as one Ibis table. Text stays text: guessed types turn `058875` into 58875 and 0.4 into 0."""
 
 import csv
 import re
@@ -24,9 +24,20 @@ _PARQUET = Layout("parquet")
 
 
 def open_files(
-    con: ibis.BaseBackend, patterns: Sequence[str], setting: str, encoding: str | None, known: Collection[str]
+    con: ibis.BaseBackend,
+    given: str | list[str],
+    setting: str,
+    encoding: str | None,
+    known: Collection[str] = (),
+    check_pages: bool = False,
 ) -> ibis.Table:
-    """The files' columns and the `BOOKKEEPING` ones. `known` holds the keys of the headers to look for."""
+    """The files' columns and the `BOOKKEEPING` ones. `known` holds the keys of the headers to look for.
+
+    Damage inside a Parquet file shows only when its pages are read, which `check_pages` does at once.
+    """
+    patterns = given if isinstance(given, list) else [str(given)]
+    if not patterns:
+        raise InputError(f"`{setting}` is an empty list. Name a file in it.")
     sources = sorted({source for pattern in patterns for source in _expand(pattern, setting)})
     limits.refuse_over(limits.FILES, len(sources), "files", f"`{setting}`", "Combine them into fewer.")
     spellings: dict[str, str] = {}
@@ -36,7 +47,7 @@ def open_files(
             copy = Path(scratch, str(number))
             layout = _prepare(source, copy, setting.removeprefix("tarelift_"), encoding, known)
             groups[layout][source] = source if layout == _PARQUET else str(copy)
-        parts = [_load(con.con, layout, files, spellings) for layout, files in groups.items()]
+        parts = [_load(con.con, layout, files, spellings, check_pages) for layout, files in groups.items()]
     name = f"tarelift__files_{uuid4().hex}"
     con.con.execute(f"create temp view {name} as {' union all by name '.join(parts)}")
     return con.table(name)
@@ -76,7 +87,11 @@ def _prepare(source: str, copy: Path, role: str, encoding: str | None, known: Co
 
 
 def _load(
-    session: duckdb.DuckDBPyConnection, layout: Layout, files: dict[str, str], spellings: dict[str, str]
+    session: duckdb.DuckDBPyConnection,
+    layout: Layout,
+    files: dict[str, str],
+    spellings: dict[str, str],
+    check_pages: bool,
 ) -> str:
     """A query for files of one layout. `files` maps each source to the path to read."""
     paths, where = _list(map(escape, files.values())), " or ".join(list(files)[:3])
@@ -87,6 +102,9 @@ def _load(
             rows = f"read_parquet({paths}, union_by_name = true)"
             headers: Sequence[str] = session.sql(f"from {rows}").columns
             values, row, remainder = [_name(own) for own in headers], "file_row_number + 1", "null"
+            if check_pages:
+                limits.refuse_many_rows(session.sql(f"select count(*) from {rows}").fetchall()[0][0], where)
+                session.execute(f"select max(hash(*columns(*))) from {rows}")
         else:
             stage = _stage_delimited if layout.kind == "delimited" else _stage_json
             headers, values = stage(session, staged, paths, layout, where)

@@ -35,7 +35,8 @@ def _report_faults(rows: pa.Table, role: str) -> None:
         faulty = rows.filter(pc.field("severity") == severity)
         for row in faulty.slice(0, 1).to_pylist():
             others = f", and {len(faulty) - 1:,} more" if len(faulty) > 1 else ""
-            message = f"Row {row['row_id'] - 1} of the {role} (counting from 0){others}: {row['problem']}. {row['fix']}"
+            where = f"Row {row['row_id'] - 1} of the {role} (counting from 0){others}"
+            message = f"{where}: {row['problem']}. {row['fix']}"
             if severity == "error":
                 raise InputError(message)
             warnings.warn(message, stacklevel=2)

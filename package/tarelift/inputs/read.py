@@ -7,7 +7,7 @@ import ibis
 
 from tarelift.errors import InputError
 from tarelift.inputs import limits
-from tarelift.inputs.cells import Cells, builtin
+from tarelift.inputs.cells import Cells
 from tarelift.inputs.columns import known_headers
 from tarelift.inputs.files import open_files, unreadable
 from tarelift.inputs.names import REMAINDER, ROW, SOURCE
@@ -22,12 +22,12 @@ def open_table(con: ibis.BaseBackend, given: Given, setting: str, settings: Sett
     """Files, or a table that is already open. `setting` is the var to name in an error."""
     if isinstance(given, ibis.Table):
         return given
-    table = open_files(con, _patterns(given), setting, settings.encoding, known=())
-    ragged = table.filter(table[REMAINDER].notnull()).select(SOURCE, ROW)
-    for source, row in (
-        own.values() for own in ragged.order_by(SOURCE, ROW).limit(1).to_pyarrow().to_pylist()
-    ):
-        raise InputError(f"Data row {row} of {source} does not fit the columns. Give it one cell for each.")
+    table = open_files(con, given, setting, settings.encoding)
+    ragged = table.filter(table[REMAINDER].notnull()).select(source=SOURCE, row=ROW).order_by("source", "row")
+    for first in ragged.limit(1).to_pyarrow().to_pylist():
+        raise InputError(
+            f"Data row {first['row']} of {first['source']} is ragged. Give it one cell for each column."
+        )
     return table
 
 
@@ -36,35 +36,24 @@ def read_rows(con: ibis.BaseBackend, given: Given, role: str, source: str, setti
 
     The experiments' rows include the placebos that are flagged among them.
     """
-    table = given
-    if not isinstance(given, ibis.Table):
-        table = open_files(
-            con, _patterns(given), f"tarelift_{role}", settings.encoding, known_headers(settings)
-        )
-    cells = Cells(table, settings, source)
+    if isinstance(given, ibis.Table):
+        table = given
+    else:
+        known = known_headers(settings)
+        table = open_files(con, given, f"tarelift_{role}", settings.encoding, known, check_pages=True)
     try:
-        n_rows = table.count().to_pyarrow().as_py()
-        limits.refuse_over(limits.ROWS, n_rows, "rows", source, "Keep each result's last snapshot only.")
-        # Damage inside a Parquet file shows only when its pages are read.
-        if any(own.lower().endswith((".parquet", ".pq", "*")) for own in _patterns(given)):
-            whole_row = ibis.struct({name: table[name] for name in cells.columns})
-            builtin("hash", "uint64", whole_row).max().to_pyarrow()
+        limits.refuse_many_rows(table.count().to_pyarrow().as_py(), source)
     except duckdb.Error as error:
         raise unreadable(source, error) from None
-    rows = to_rows(table, role, source, settings)
-    flag = settings.columns.experiments.get("is_placebo", "is_placebo")
-    if role == "placebos" and settings.placebos == settings.experiments and flag and cells.find(flag):
-        # Both settings name one combined table, whose placebos came with the experiments.
-        return rows.limit(0)
-    return rows
+    if role == "placebos" and settings.placebos is not None and settings.placebos == settings.experiments:
+        flag = settings.columns.experiments.get("is_placebo", "is_placebo")
+        if flag and Cells(table, settings, source).find(flag):
+            # Both settings name one combined table, whose placebos came with the experiments.
+            return to_rows(table, "experiments", source, settings).limit(0)
+    return to_rows(table, role, source, settings)
 
 
 def built_rows(table: ibis.Table, role: str, source: str, settings: Settings) -> ibis.Table:
-    """`read_rows` for a table that Tarelift built under its own names, with any `problem` and `fix`."""
+    """`read_rows` for a table that Tarelift built under its own names. A `problem` sets its row aside."""
     defaults = dict(ReadingSettings(effect_scale=settings.effect_scale))
-    kept = ("problem", "fix") if "problem" in table else ()
-    return to_rows(table, role, source, settings.model_copy(update=defaults), kept)
-
-
-def _patterns(given: Given) -> list[str]:
-    return [] if isinstance(given, ibis.Table) else given if isinstance(given, list) else [str(given)]
+    return to_rows(table, role, source, settings.model_copy(update=defaults), has_problems="problem" in table)

@@ -1,17 +1,20 @@
 """From a table as the user has it to rows of estimates, for the SQL models to check."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import ibis
 import ibis.expr.datatypes as dt
 
 from tarelift.errors import InputError
 from tarelift.inputs import names
+from tarelift.inputs.arms import from_arms
 from tarelift.inputs.cells import Cells, builtin
 from tarelift.inputs.columns import Typed, read_columns
 from tarelift.inputs.controls import beside_controls
 from tarelift.inputs.faults import Fault, first_fault, not_a_number
-from tarelift.inputs.shapes import estimate_rows
+from tarelift.inputs.formulas import Effect
+from tarelift.inputs.shapes import Estimated, Shape
+from tarelift.inputs.stated import from_stated
 from tarelift.settings import Settings
 from tarelift.tables.estimates import EXPERIMENTS, PLACEBOS
 
@@ -41,15 +44,15 @@ _DISPENSABLE = {
 
 
 def to_rows(
-    table: ibis.Table, role: str, source: str, settings: Settings, kept: Sequence[str] = ()
+    table: ibis.Table, role: str, source: str, settings: Settings, has_problems: bool = False
 ) -> ibis.Table:
-    """`source` names the files or the relation. `kept` are columns of the table to pass on as they are."""
+    """`source` names the files or the relation. With `has_problems`, the table has `problem` and `fix`."""
     if settings.estimates_are != "effects" and settings.effect_scale == "difference":
         raise InputError(
             f"{settings.estimates_are.title()} give no difference. Unset `tarelift_effect_scale`."
         )
     cells = Cells(table, settings, f"the {role} ({source})")
-    carried = {f"kept_{name}": table[name] for name in kept}
+    carried = {"own_problem": table.problem, "own_fix": table.fix} if has_problems else {}
     typed = read_columns(cells, role, settings, **_origin(cells, source), **carried)
     _require_level(typed, cells.label, settings)
     rows, shape, headers, pairing = typed.rows, typed.shape, typed.headers, []
@@ -60,7 +63,7 @@ def to_rows(
             for arm in names.ARMS
             for part in shape.columns
         }
-    estimated = estimate_rows(rows, shape, headers, settings)
+    estimated = _estimate(rows, shape, headers, settings)
     columns = {name: rows[name] for name in (*ROW_TYPES, *carried) if name in rows}
     columns |= estimated.effect._asdict()
     if not shape.is_per_arm:
@@ -78,14 +81,31 @@ def to_rows(
     ]
     judged = first_fault(rows, faults, **columns)
     columns = {name: judged[name] for name in judged.columns}
-    if "problem" in kept:
+    if has_problems:
         columns |= {
-            "problem": judged.kept_problem.fill_null(judged.problem),
-            "fix": judged.kept_problem.isnull().ifelse(judged.fix, judged.kept_fix),
-            "severity": judged.kept_problem.isnull().ifelse(judged.severity, "error"),
+            "problem": judged.own_problem.fill_null(judged.problem),
+            "fix": judged.own_problem.isnull().ifelse(judged.fix, judged.own_fix),
+            "severity": judged.own_problem.isnull().ifelse(judged.severity, "error"),
         }
     return judged.select(
         **{name: columns.get(name, ibis.null()).cast(kind) for name, kind in ROW_TYPES.items()}
+    )
+
+
+def _estimate(rows: ibis.Table, shape: Shape, headers: Mapping[str, str], settings: Settings) -> Estimated:
+    """`rows` holds numbers under Tarelift's names, NaN where unreadable. `headers` has the user's names."""
+    if not shape.arm_forms:
+        return from_stated(rows, shape, headers, settings)
+    arms = from_arms(rows, shape, headers, settings)
+    if not shape.has_estimate:
+        return arms
+    # A stated estimate may be on another scale than the arms give, so one metric never takes both.
+    stated, by_metric = from_stated(rows, shape, headers, settings), rows.metric if "metric" in rows else None
+    is_stated = rows.estimate.count().over(group_by=by_metric) > 0
+    return Estimated(
+        Effect(*(is_stated.ifelse(*pair) for pair in zip(stated.effect, arms.effect, strict=True))),
+        [own.where(is_stated) for own in stated.faults] + [own.where(~is_stated) for own in arms.faults],
+        None if arms.counts is None else is_stated.ifelse(None, arms.counts),
     )
 
 

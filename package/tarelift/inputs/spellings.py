@@ -75,7 +75,12 @@ create or replace temp macro tarelift_plausible(moment) as
     list_transform([moment], lambda own: case when year(own) between 1900 and 9999 then own end)[1];
 
 create or replace temp macro tarelift_iso_moment(cell) as
-    case when cell like '____-%' then try_cast(cell as timestamp) end;
+    case
+        when cell not like '____-%' then null
+        when strlen(cell) > 16 and regexp_matches(cell, ':[\d.]+ ?[-+][\d:]+$')
+            then make_timestamp(epoch_us(try_cast(cell as timestamptz)))
+        else try_cast(cell as timestamp)
+    end;
 
 -- 20240131, a spreadsheet's serial day, or seconds or milliseconds since 1970.
 create or replace temp macro tarelift_numbered_moment(number) as

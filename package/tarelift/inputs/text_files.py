@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import zipfile
 from collections.abc import Collection, Iterator
@@ -20,7 +21,7 @@ from tarelift.inputs.headers import HEAD_ROWS, find_header
 from tarelift.inputs.names import header_key
 
 _BLOCK = 1 << 16
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+_WIDE, _NARROW = ["utf_16", "utf_16_le"], ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = ",;\t|"
 _JSON_ARRAY, _JSON_LINES = re.compile(r"\s*\[\s*\{"), re.compile(r'\s*\{\s*"')
 _CONTROL_CHARACTER = re.compile(r"[\x01-\x08\x0e-\x19]")
@@ -52,7 +53,7 @@ def copy_text(path: str, copy: Path, encoding: str | None, known: Collection[str
             n_quotes = _write(path, body, text, copy)
     except UnicodeError as error:
         raise InputError(
-            f"{path} is not all in one encoding ({error}). Save it as UTF-8, or set `tarelift_encoding`."
+            f"{path} is not text in one encoding ({error}). Save it as UTF-8 CSV, or set `tarelift_encoding`."
         ) from None
     if n_quotes % 2:
         _refuse_open_quote(path, copy, separator, n_lines)
@@ -104,10 +105,12 @@ def _detect_encoding(path: str) -> str:
     with io.BufferedReader(pa.input_stream(path)) as raw:
         for block in iter(partial(raw.read, _BLOCK), b""):
             if b"\0" in block or not block.isascii():
-                # The sample must not end inside a character.
-                sample = block if b"\0" in block else block + raw.readline(_BLOCK)
-                match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10).best()
-                return match.encoding if match else "utf_8"
+                # Nearly any bytes decode as UTF-16 or cp1252, so the strictest candidate that fits wins.
+                is_wide = 4 * block.count(0) > len(block)
+                sample, candidates = (block, _WIDE) if is_wide else (block + raw.readline(_BLOCK), _NARROW)
+                matches = from_bytes(sample, cp_isolation=candidates, threshold=math.inf)
+                fitting = {name for match in matches for name in match.could_be_from_charset}
+                return next((name for name in candidates if name in fitting), "utf_8")
     return "utf_8"
 
 

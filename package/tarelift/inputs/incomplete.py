@@ -1,0 +1,57 @@
+"""Say which column a table lacks."""
+
+import re
+from collections.abc import Mapping
+from difflib import get_close_matches
+
+from tarelift.errors import InputError, suggest
+from tarelift.inputs import names
+from tarelift.inputs.cells import Cells
+from tarelift.inputs.presets import PRESETS
+from tarelift.inputs.shapes import Shape, arm_columns
+
+_MAP_IT = "Name yours in `tarelift_columns`."
+_ERROR_HEADER = re.compile(
+    r"(^|[\W_])(se|sem|std?\W?_?err\w*|standard.?errors?|p.?val(ue)?|ci|conf.(int|low|high))($|[\W_])", re.I
+)
+
+
+def refuse_incomplete(cells: Cells, role: str, shape: Shape, headers: Mapping[str, str]) -> None:
+    """Stop where the columns make no shape, or where an error that they seem to hold would be ignored."""
+    spare = [own for own in cells.columns if own not in headers.values()]
+    if not (shape.errors or shape.arm_forms):
+        _refuse_export(cells)
+        if missing := _missing_from_nearest_shape(headers):
+            raise InputError(_no_column(missing, cells, spare))
+        for own in spare:
+            if _ERROR_HEADER.search(own) or get_close_matches(own.lower(), ["std_error"], cutoff=0.8):
+                raise InputError(
+                    f"There is no column `std_error` in {cells.label}, but `{own}` may hold the errors. "
+                    f"{_MAP_IT} If it does not, rename it."
+                )
+    if role == "experiments" and "experiment_id" not in headers:
+        raise InputError(_no_column("experiment_id", cells, spare))
+    if shape.is_per_arm and "variant" not in headers:
+        raise InputError(_no_column("variant", cells, spare))
+
+
+def _refuse_export(cells: Cells) -> None:
+    for name, preset in PRESETS.items():
+        if all(map(cells.find, preset.numbers)) and cells.settings.preset != name:
+            raise InputError(f"The columns of {cells.label} are an export's. Set `tarelift_preset: {name}`.")
+
+
+def _missing_from_nearest_shape(headers: Mapping[str, str]) -> str | None:
+    """None for estimates alone, which placebos without standard errors are."""
+    shapes = [("estimate",), *(("estimate", *form) for form in names.ERROR_FORMS)]
+    if "estimate" not in headers:
+        shapes += [
+            arm_columns(("n", *form), arms) for arms in (names.ARMS, ("",)) for form in names.ARM_FORMS
+        ]
+    nearest = max(shapes, key=lambda own: (sum(name in headers for name in own), -len(own)))
+    return next((name for name in nearest if name not in headers), None)
+
+
+def _no_column(name: str, cells: Cells, spare: list[str]) -> str:
+    hint = suggest(name, spare) if spare else f"Its columns are {cells.columns}."
+    return f"There is no column `{name}` in {cells.label}. {hint} {_MAP_IT}"

@@ -1,0 +1,237 @@
+"""Files as people and spreadsheets save them."""
+
+import gzip
+import io
+import json
+from datetime import date
+
+import ibis
+import openpyxl
+import pandas as pd
+import pytest
+
+from tarelift import InputError
+from tarelift.inputs import limits
+from tarelift.inputs.cells import Cells
+from tarelift.inputs.read import open_table
+from tarelift.settings import Settings
+from tests.inputs.reading import problems, read, saved
+
+CLEAN = """experiment_id,date,is_launched,estimate,std_error
+058875,2024-01-15,true,0.015,0.004
+58875,2024-02-03,false,-0.031,0.012
+España_niño,2024-11-28,true,1234.5,410.25
+"""
+COLUMNS = ["experiment_id", "date", "is_launched", "estimate", "std_error"]
+EXPECTED = [
+    ["058875", date(2024, 1, 15), True, 0.015, 0.004],
+    ["58875", date(2024, 2, 3), False, -0.031, 0.012],
+    ["España_niño", date(2024, 11, 28), True, 1234.5, 410.25],
+]
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+HEADER, *LINES = CLEAN.splitlines(keepends=True)
+
+
+def with_dates(*dates):
+    return (
+        CLEAN.replace("2024-01-15", dates[0]).replace("2024-02-03", dates[1]).replace("2024-11-28", dates[2])
+    )
+
+
+SAME = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "decimal commas": "sep=;\n" + GERMAN.replace("1234", "1.234"),
+    "spaced thousands": GERMAN.replace("1234", "1\u202f234"),
+    "dressed numbers": CLEAN.replace("0.015", "1.5%")
+    .replace("-0.031", "(0.031)")
+    .replace("1234.5", '"$1,234.5"'),
+    "headers": "Experiment ID, DATE ,Is Launched,Estimate,Std. Error\n" + "".join(LINES),
+    "title": "My report,,,,\nMetric,all of them,,,\n,,,,\n" + CLEAN,
+    "empty rows": HEADER + "\n".join(LINES) + "  \n,,,,\n",
+    "line ends": HEADER + LINES[0].replace("\n", "\r") + LINES[1].replace("\n", "\r\n") + LINES[2].strip(),
+    "separator after data": HEADER + "".join(LINES).replace("\n", ",\n"),
+    "spaces": CLEAN.replace(",", ", ").replace("ñ", "n\u0303"),
+    "utf-8 with mark": CLEAN.encode("utf-8-sig"),
+    "cp1252": CLEAN.encode("cp1252"),
+    "cp1252 far down": (HEADER + "".join(LINES[:2]) + "\n" * 200_000 + LINES[2]).encode("cp1252"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16 without mark": CLEAN.encode("utf-16-le"),
+    "flags": CLEAN.replace("true", "Yes").replace("false", "0"),
+    "day first": with_dates("15/01/2024", "03/02/2024", "28/11/24"),
+    "month first": with_dates("1/15/2024 9:30 AM", "2/3/2024", "11/28/2024"),
+    "dates in words": with_dates("15-Jan-24", '"February 3rd, 2024"', "Thu 28 Nov 2024"),
+    "other dates": with_dates("45306", "03.02.2024", "2024-11-27T23:00:00-05:00"),
+    "numbered dates": with_dates("20240115", "1706961600000", "2024/11/28"),
+}
+
+
+def assert_clean(rows):
+    assert rows[COLUMNS].to_numpy().tolist() == EXPECTED
+    assert not any(problems(rows))
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_a_text_file_gives_the_clean_result(tmp_path, name):
+    assert_clean(read(saved(tmp_path, SAME[name])))
+
+
+def workbook(**sheets):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(content)
+    return content.getvalue()
+
+
+RECORDS = [dict(zip(COLUMNS, row, strict=True)) for row in EXPECTED]
+FORMATS = {
+    "a.parquet": pd.DataFrame(RECORDS).to_parquet(),
+    "a.jsonl": "\n".join(json.dumps(own, default=str) for own in RECORDS),
+    "a.json": json.dumps(RECORDS, default=str, indent=2),
+    "it's [1].CSV.gz": gzip.compress(CLEAN.encode()),
+    "a.xlsx": workbook(notes=[["Read me"]], results=[["My report"], [], COLUMNS, *EXPECTED]),
+}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_each_format_gives_the_clean_result(tmp_path, name):
+    assert_clean(read(saved(tmp_path, FORMATS[name], name)))
+
+
+def test_a_sheet_is_chosen_by_name(tmp_path):
+    path = saved(tmp_path, workbook(old=[COLUMNS, EXPECTED[0]], placebos=[COLUMNS, *EXPECTED]), "a.xlsx")
+    assert len(read(path, "placebos")) == 3
+    assert len(read(f"{path}#old")) == 1
+    with pytest.raises(InputError, match=r"a\.xlsx#old"):
+        read(path)
+
+
+def test_a_glob_lines_up_unlike_files(tmp_path):
+    saved(tmp_path, HEADER + LINES[0], "1.csv")
+    saved(tmp_path, HEADER + LINES[1], "2.csv")
+    saved(
+        tmp_path,
+        "Std Error;ESTIMATE;date;is_launched;Experiment ID\n410,25;1234,5;28.11.2024;ja;España_niño",
+        "3.csv",
+    )
+    rows = read(tmp_path / "*.csv")
+    assert_clean(rows)
+    assert [(row.source[-5:], row.row_id) for row in rows.itertuples()] == [(f"{n}.csv", 1) for n in "123"]
+
+
+def test_types_are_never_guessed(tmp_path):
+    path = saved(tmp_path, "experiment_id,estimate,std_error\n" + "a,1,1\n" * 50_000 + "b,0.4,1\n")
+    assert read(path).estimate.iloc[-1] == 0.4
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "setting", "column", "value"),
+    [
+        ("a;1.234;2;\n", "1.234.*tarelift_decimal_mark", {"decimal_mark": "."}, "estimate", 1.234),
+        ("a;1.234;2;\n", "1.234.*tarelift_decimal_mark", {"decimal_mark": ","}, "estimate", 1234),
+        ("a;1;2;01/02/2024", "01/02/2024.*date_order", {"date_order": "day_first"}, "date", date(2024, 2, 1)),
+        (
+            "a;1;2;01/02/2024",
+            "01/02/2024.*date_order",
+            {"date_order": "month_first"},
+            "date",
+            date(2024, 1, 2),
+        ),
+    ],
+)
+def test_an_ambiguous_cell_names_its_setting(tmp_path, text, message, setting, column, value):
+    path = saved(tmp_path, "experiment_id;estimate;std_error;date\n" + text)
+    with pytest.raises(InputError, match=message):
+        read(path)
+    assert read(path, **setting)[column][0] == value
+
+
+def test_one_stray_comma_does_not_turn_points_into_thousands(tmp_path):
+    path = saved(tmp_path, "experiment_id,estimate,std_error\n" + "a,1.234,2.345\n" * 9 + 'b,"0,5",1\n')
+    with pytest.raises(InputError, match="ambiguous"):
+        read(path)
+
+
+@pytest.mark.parametrize("row", ['a,"12,345","1,000","12,000",900', "a;12.345;1.000;12.000;900"])
+def test_counts_with_thousands_are_not_ambiguous(tmp_path, row):
+    header = "experiment_id,control_n,control_conversions,treatment_n,treatment_conversions\n"
+    rows = read(saved(tmp_path, header.replace(",", row[1]) + row))
+    assert rows.counts[0].tolist() == [12345, 1000, 12000, 900]
+
+
+def test_another_encoding_can_be_named(tmp_path):
+    path = saved(tmp_path, "experiment_id,estimate\nшлюз,1\n".encode("cp1251"))
+    assert read(path, encoding="cp1251").experiment_id[0] == "шлюз"
+
+
+def test_bad_rows_are_marked_and_the_rest_go_on(tmp_path):
+    bad = {
+        "short,2024-01-01,true,1": ("row does not fit the columns", "error"),
+        "long,2024-01-01,true,1,5,1": ("row does not fit the columns", "error"),
+        "word,2024-01-01,true,about 1,1": ("estimate is not a number", "error"),
+        "gap,2024-01-01,true,1 2,1": ("estimate is not a number", "error"),
+        "excel,2024-01-01,true,1,#DIV/0!": ("std_error is not a number", "error"),
+        "day,2024-02-30,true,1,1": ("date can't be read", "warning"),
+        "flag,NA,maybe,1,1": ("is_launched can't be read", "warning"),
+        "Total,,,9,9": ("row of totals", "info"),
+    }
+    rows = read(saved(tmp_path, CLEAN + "\n".join(bad)))
+    assert_clean(rows[:3])
+    assert list(zip(rows.problem[3:], rows.severity[3:], strict=True)) == list(bad.values())
+    assert json.loads(rows.row_as_given[5])["estimate"] == "about 1"
+
+
+def test_a_broken_json_line_is_kept_as_given(tmp_path):
+    rows = read(saved(tmp_path, FORMATS["a.jsonl"] + '\n{"experiment_id": "cut', "a.jsonl"))
+    assert_clean(rows[:3])
+    assert rows.problem[3] == "row does not fit the columns"
+    assert "cut" in rows.row_as_given[3]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "", "empty"),
+        ("a.csv", "1,2,3\n4,5,6\n", "no header"),
+        ("a.csv", FORMATS["a.xlsx"], "not text"),
+        ("a.csv", "<html><body>Sign in</body></html>", "no column `estimate`"),
+        ("a.csv", CLEAN.replace(",0.004", ',"0.004'), "Line 2 .* quote"),
+        ("a.csv", CLEAN.replace("date", "Estimate"), "two columns"),
+        ("a.csv", CLEAN.replace("std_error", "SE"), "`SE` may hold the errors"),
+        ("a.csv", CLEAN.replace("std_error", "ci_lower"), "no column `ci_upper`"),
+        ("a.csv", CLEAN.encode() + b"\n" * 200_000 + CLEAN.encode("cp1252"), "tarelift_encoding"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-20], "Can't read"),
+        ("a.parquet", CLEAN, "Can't read"),
+        ("a.parquet", b"PAR1" + bytes(40) + FORMATS["a.parquet"][44:], "Can't read"),
+        ("a.xlsx", CLEAN, "not a readable workbook"),
+        ("a.xlsx", FORMATS["a.xlsx"][:-99], "not a readable workbook"),
+        ("a.json", FORMATS["a.json"][:-9], "Can't read"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
+)
+def test_a_wrong_file_stops_with_its_cause(tmp_path, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(saved(tmp_path, content, name))
+
+
+@pytest.mark.parametrize(
+    ("limit", "name"),
+    [(limit, "a.csv") for limit in ("FILES", "COLUMNS", "ROWS", "TEXT_BYTES")]
+    + [("WORKBOOK_BYTES", "a.xlsx")],
+)
+def test_input_past_a_limit_is_refused(tmp_path, monkeypatch, limit, name):
+    monkeypatch.setattr(limits, limit, 0)
+    with pytest.raises(InputError, match="the limit is 0"):
+        read(saved(tmp_path, FORMATS.get(name, CLEAN), name))
+
+
+def test_any_table_can_be_opened_and_parsed(tmp_path):
+    text = "Sales by state\nState;Sales\nOhio;1,5\n"
+    table = open_table(ibis.duckdb.connect(), str(saved(tmp_path, text)), "a_setting", Settings())
+    assert Cells(table, Settings(), "the sales").numbers("Sales")[0].to_list() == [1.5]
+    with pytest.raises(InputError, match="Data row 2"):
+        open_table(ibis.duckdb.connect(), str(saved(tmp_path, text + "Utah\n")), "a_setting", Settings())

@@ -1,0 +1,51 @@
+"""`analyze` on shapes other than the estimate tables."""
+
+import subprocess
+import sys
+
+import pandas as pd
+import polars as pl
+import pytest
+
+import tarelift
+
+COUNTS = {
+    "experiment_id": ["a", "b", "c", "d"],
+    "control_n": [1000] * 4,
+    "control_conversions": [100] * 4,
+    "treatment_n": [1000] * 4,
+    "treatment_conversions": [120, 90, 101, 99],
+}
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame])
+def test_counts_in_a_combined_table(kind):
+    flags = {"is_placebo": [None, False, True, False], "is_excluded": [False, False, False, True]}
+    analysis = tarelift.analyze(kind(COUNTS | flags))
+    assert analysis.effects.raw_estimate.tolist() == pytest.approx([0.2, -0.1])
+    assert analysis.placebo_estimates.estimate.tolist() == pytest.approx([0.01])
+
+
+def test_the_reading_settings_apply():
+    given = pd.DataFrame({"Test": ["a"], "Lift": [1.0], "margin": [1.959964]})
+    columns = {"experiments": {"experiment_id": "test", "estimate": "lift", "ci_half_width": "margin"}}
+    assert tarelift.analyze(given, columns=columns, ci_level=95).effects.raw_std_error[0] == pytest.approx(1)
+
+
+def test_an_unusable_row_raises():
+    with pytest.raises(tarelift.InputError, match=r"Row 2 .* control arm's mean is zero"):
+        tarelift.analyze(pd.DataFrame(COUNTS | {"control_conversions": [1, 1, 0, 1]}))
+
+
+def test_a_doubtful_row_warns():
+    with pytest.warns(UserWarning, match=r"Row 1 .* date can't be read"):
+        tarelift.analyze(pd.DataFrame(COUNTS | {"date": ["2024-01-01", "soon", None, None]}))
+
+
+def test_an_estimate_table_does_not_load_ibis():
+    code = """
+import sys, pyarrow, tarelift
+tarelift.analyze(pyarrow.table({"experiment_id": ["a"], "estimate": [1], "std_error": [1], "note": ["x"]}))
+assert "ibis" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
