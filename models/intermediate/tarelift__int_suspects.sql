@@ -53,7 +53,9 @@ spellings as (
     select
         metric,
         -- Punctuation inside a name, as in 1.5 and 15, may matter.
-        regexp_replace(lower(trim(metric, '.')), '[\s_]', '', 'g') as bare_name,
+        translate(
+            lower(trim(metric, '.')), 'ａｂｃｄｅｆｇｈｉｊｋｌｍｎｏｐｑｒｓｔｕｖｗｘｙｚ _', 'abcdefghijklmnopqrstuvwxyz'
+        ) as bare_name,
         first(metric) over (partition by bare_name order by sum(n) desc, metric) as usual
     from histogram
     group by metric

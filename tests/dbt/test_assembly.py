@@ -31,6 +31,7 @@ zero_1,m,,,1,0
 zero_2,m,,,2,0
 ragged,m,,,1,5,1
 undated,m,,soon,1,1
+shouted,M,,,1,1
 """
 PLACEBOS = """experiment_id,placebo_group,estimate,std_error
 own,,5,1
@@ -54,7 +55,7 @@ def folder(tmp_path_factory):
     (folder / "experiments.csv").write_text(EXPERIMENTS)
     (folder / "placebos.csv").write_text(PLACEBOS)
     with duckdb.connect(folder / "test.duckdb") as con:
-        con.sql(f"create schema raw; create table raw.placebos as from '{folder}/placebos.csv'")
+        con.sql(f"create schema raw; create table raw.placebos as select *, 'm' as metric from '{folder}/placebos.csv'")
     return folder
 
 
@@ -90,6 +91,7 @@ def test_bad_rows_are_listed_with_their_reason(run):
         ("e", 21): "std_error is not positive",
         ("e", 22): "row does not fit the columns",
         ("e", 23): "date can't be read",
+        ("e", 24): "metric is spelt almost like another",
         ("p", 7): "std_error is not positive",
         ("p", 12): "placebo serves no experiment",
     }
@@ -98,10 +100,10 @@ def test_bad_rows_are_listed_with_their_reason(run):
 
 def test_no_row_vanishes(run):
     assert run["input_summary"].to_numpy().tolist() == [
-        ["experiments", 23, 12, 2, 9, 0, 3],
+        ["experiments", 24, 13, 2, 9, 0, 4],
         ["placebos", 12, 10, 0, 2, 0, 0],
     ]
-    assert (len(run["effects"]), len(run["placebo_estimates"])) == (12, 10)
+    assert (len(run["effects"]), len(run["placebo_estimates"])) == (13, 10)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +113,7 @@ def test_no_row_vanishes(run):
         ("experiment_id,estimat,std_error\na,1,1\n", {}, "`estimat`"),
         ("experiment_id,estimate,std_error\na,1,1\nb,1,0\nc,1,0\n", {}, "2 of 3 experiments are unusable"),
         (EXPERIMENTS, {"interval_levle": 0.8}, "Did you mean `tarelift_interval_level`?"),
-        (EXPERIMENTS, {"metrics": {"n": {"higher_is_better": False}}}, "Did you mean `m`?"),
+        (EXPERIMENTS, {"metrics": {"mm": {"higher_is_better": False}}}, "Did you mean `m`?"),
     ],
     ids=["file", "column", "half", "var", "metric"],
 )

@@ -59,6 +59,7 @@ def _cell_faults(rows: ibis.Table, form: Form, headers: Mapping[str, str]) -> li
         faults += [
             Fault(rows[name].isnull(), f"{headers[name]} is missing", "Fill it in, or remove the row."),
             not_a_number(rows[name], headers[name]),
+            Fault(rows[name].isinf(), f"{headers[name]} is infinite", "Look for a division by zero upstream."),
         ]
     for arm in ARMS:
         n = rows[arm + "n"]

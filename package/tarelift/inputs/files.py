@@ -54,8 +54,9 @@ def open_files(
 
 
 def unreadable(where: str, error: Exception) -> InputError:
-    cause = str(error).partition("\n")[0]
-    return InputError(f"Can't read {where}: {cause.rstrip('.')}. Check that it is whole, or export it again.")
+    # DuckDB would name the scratch copy.
+    cause = re.sub(r' in file "[^"]*"', "", str(error).partition("\n")[0])
+    return InputError(f"Can't read {where}: {cause.rstrip('. ')}. Check that it is whole, or export it again.")
 
 
 def _expand(pattern: str, setting: str) -> list[str]:
@@ -129,7 +130,7 @@ def _stage_delimited(
     """An empty cell is read as '', so NULL marks a short row, and a spare column catches a long one."""
     limits.refuse_over(limits.COLUMNS, len(layout.headers), "columns", where, "Keep those that are needed.")
     cells = [f"c{position}" for position in range(len(layout.headers))]
-    session.execute(f"""
+    query = f"""
         create temp table {staged} as
         select
             file_index, * exclude (spare),
@@ -138,10 +139,15 @@ def _stage_delimited(
             {paths}, columns = {dict.fromkeys([*cells, "spare"], "varchar")},
             delim = '{layout.separator}', quote = '"', escape = '"', new_line = '\\n', nullstr = chr(1),
             auto_detect = false, header = false, null_padding = true, strict_mode = false,
-            parallel = {not layout.has_quotes}, max_line_size = {limits.LINE_BYTES}
+            parallel = $parallel, max_line_size = {limits.LINE_BYTES}
         )
         where case when c0 between '!' and '~' then true else trim(concat(*columns(*))) != '' end
-    """)
+    """
+    try:
+        session.execute(query, {"parallel": True})
+    except duckdb.Error:
+        # DuckDB pads rows in parallel only if no cell holds a line break.
+        session.execute(query, {"parallel": False})
     return layout.headers, cells
 
 

@@ -84,15 +84,15 @@ def critical_value(level: NumericValue | float) -> NumericValue | float:
     """The standard errors in half of a two-sided interval, at a level given as a fraction."""
     if isinstance(level, float):
         return NormalDist().inv_cdf((1 + level) / 2)
-    return -normal_quantile((1 - level) / 2)
+    usual = ((own, critical_value(own)) for own in (0.95, 0.9))
+    return level.cases(*usual, else_=-normal_quantile((1 - level) / 2))
 
 
 def error_from_p_value(estimate: NumericValue, p: NumericValue, alternative: Alternative) -> NumericValue:
     """Negative where a one-sided p-value contradicts the estimate's sign."""
-    if alternative == "two_sided":
-        return -estimate.abs() / normal_quantile(p / 2).nullif(0)
-    distance = {"greater": -estimate, "less": estimate, "one_sided": -estimate.abs()}[alternative]
-    return distance / normal_quantile(p).nullif(0)
+    tail = p / 2 if alternative == "two_sided" else p
+    distance = {"greater": -estimate, "less": estimate}.get(alternative, -estimate.abs())
+    return ibis.ifelse(tail != 0.5, distance / normal_quantile(tail), None)
 
 
 def log(value: NumericValue) -> NumericValue:
@@ -127,7 +127,7 @@ def normal_quantile(p: NumericValue) -> NumericValue:
     offset = p - 0.5
     depth = (-log(ibis.least(p, 1 - p))).sqrt()
     return ibis.cases(
-        (offset.abs() <= 0.425, offset * _rational(0.180625 - offset**2, *_CENTRE)),
+        (offset.abs() <= 0.425, offset * _rational(0.180625 - offset * offset, *_CENTRE)),
         (depth <= 5, offset.sign() * _rational(depth - 1.6, *_TAIL)),
         else_=offset.sign() * _rational(depth - 5, *_FAR_TAIL),
     )

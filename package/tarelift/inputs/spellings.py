@@ -62,6 +62,7 @@ create or replace temp macro tarelift_number(cell, comma, point) as
         nullif(try_cast(
             if(point, cell, if(contains(cell, '.'), null, if(comma, replace(cell, ',', '.'), cell))) as double
         ), 'nan'::double),
+        case when point and suffix(cell, '%') then try_cast(replace(cell, '%', 'e-2') as double) end,
         case when not tarelift_is_blank(cell) then coalesce(
             tarelift_dressed_number(if(
                 tarelift_mark(cell) in (',', if(comma, '?,', ','), if(point, ',', '?.')),
@@ -91,10 +92,16 @@ create or replace temp macro tarelift_numbered_moment(number) as
         when number between 5e11 and 5e12 then make_timestamp((number * 1e3)::bigint)
     end;
 
--- Dates with dots are written day first wherever they are used.
+-- The usual spellings go first, for speed. Dates with dots are written day first wherever they are used.
 create or replace temp macro tarelift_moment(cell, day_first) as
     coalesce(
         tarelift_iso_moment(cell),
+        tarelift_plausible(case
+            when suffix(cell[:-5], '.') then try_strptime(cell, '%d.%m.%Y')
+            when not suffix(cell[:-5], '/') then null
+            when day_first then try_strptime(cell, '%d/%m/%Y')
+            else try_strptime(cell, '%m/%d/%Y')
+        end),
         tarelift_numbered_moment(try_cast(cell as double)),
         tarelift_plausible(list_transform(
             [trim(regexp_replace(

@@ -23,7 +23,7 @@ from tarelift.inputs.names import header_key
 _BLOCK = 1 << 16
 _WIDE, _NARROW = ["utf_16", "utf_16_le"], ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = ",;\t|"
-_JSON_ARRAY, _JSON_LINES = re.compile(r"\s*\[\s*\{"), re.compile(r'\s*\{\s*"')
+_JSON = re.compile(r'(?m)^ *(\[\s*)?\{\s*"[^"]+"\s*:')
 _CONTROL_CHARACTER = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 
@@ -34,7 +34,6 @@ class Layout:
     kind: str
     separator: str = ""
     headers: tuple[str, ...] = ()
-    has_quotes: bool = False
 
 
 def copy_text(path: str, copy: Path, encoding: str | None, known: Collection[str]) -> Layout:
@@ -45,10 +44,9 @@ def copy_text(path: str, copy: Path, encoding: str | None, known: Collection[str
             head = head.replace("\0", "")
             if _CONTROL_CHARACTER.search(head):
                 raise InputError(f"{path} is not text. Save it as CSV, Parquet, JSON lines or xlsx.")
-            for kind, start in (("json_array", _JSON_ARRAY), ("json_lines", _JSON_LINES)):
-                if start.match(head):
-                    _write(path, head, text, copy)
-                    return Layout(kind)
+            if start := _JSON.search(head):
+                _write(path, head, text, copy)
+                return Layout("json_array" if start[1] else "json_lines")
             separator, headers, n_lines, body = _split_header(path, head, known)
             n_quotes = _write(path, body, text, copy)
     except UnicodeError as error:
@@ -57,7 +55,7 @@ def copy_text(path: str, copy: Path, encoding: str | None, known: Collection[str
         ) from None
     if n_quotes % 2:
         _refuse_open_quote(path, copy, separator, n_lines)
-    return Layout("delimited", separator, headers, n_quotes > 0)
+    return Layout("delimited", separator, headers)
 
 
 def copy_sheet(path: str, sheet: str | None, role: str, copy: Path, known: Collection[str]) -> Layout:
@@ -92,7 +90,7 @@ def copy_sheet(path: str, sheet: str | None, role: str, copy: Path, known: Colle
     names = next(rows)
     with copy.open("w", encoding="utf-8", newline="") as out:
         csv.writer(out, lineterminator="\n").writerows(rows)
-    return Layout("delimited", ",", tuple(names), has_quotes=True)
+    return Layout("delimited", ",", tuple(names))
 
 
 def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
