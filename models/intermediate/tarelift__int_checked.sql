@@ -65,13 +65,18 @@ select
         when is_control then null
         when estimate is null
             then {{ tarelift.tarelift__issue('estimate is missing', 'Give the estimate as a number.') }}
-        when greatest(abs(estimate), abs(std_error), abs(true_effect)) > 1e100
+        when greatest(abs(estimate), abs(std_error), abs(true_effect)) > 1e30
             then {{ tarelift.tarelift__issue(
-                'estimate, std_error or true_effect is infinite', 'Look for a division by zero upstream.'
+                'estimate, std_error or true_effect is infinite or over 1e30',
+                'Look for a division by zero, or a placeholder.'
             ) }}
-        when std_error < 1e-100
+        when std_error <= 0
             then {{ tarelift.tarelift__issue(
                 'std_error is not positive', 'Recompute it: zero usually means an empty or constant arm.'
+            ) }}
+        when std_error < 1e-30
+            then {{ tarelift.tarelift__issue(
+                'std_error is under 1e-30', 'Recompute it: it may be the rounding error of a constant arm.'
             ) }}
     end as issue
 from filled

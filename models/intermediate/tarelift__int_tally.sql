@@ -53,8 +53,8 @@ select * exclude (n_unusable, n_estimates, usual_reason)
 from counted
 where
     case
-        when input != 'experiments' then true
-        when n_rows = 0 then error('The experiments have no rows. Check `tarelift_experiments`.')
+        when input != 'experiments' or {{ 'true' if flags.EMPTY else 'false' }} then true
+        when n_rows = 0 then error('The experiments have no rows. Check the var that names them.')
         when n_unusable > n_estimates
             then error(
                 n_unusable || ' of ' || (n_unusable + n_estimates) || ' experiments are unusable, '

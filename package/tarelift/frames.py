@@ -6,7 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tarelift.errors import InputError
-from tarelift.inputs.names import NAMES, header_key
+from tarelift.inputs.limits import LARGEST
+from tarelift.inputs.names import DEFAULT_METRIC, NAMES, header_key
 from tarelift.settings import Settings
 from tarelift.settings.reading import ReadingSettings
 from tarelift.tables.estimates import EXPERIMENTS, PLACEBOS
@@ -16,14 +17,10 @@ _DEFAULTS = {"variant": "treatment", "placebo_group": "all", "true_effect": 0.0}
 _OWN_NAMES = {header_key(name): name for name in NAMES}
 
 
-def estimate_tables(
-    experiments: Any, placebos: Any, settings: Settings | None = None
-) -> tuple[pa.Table, pa.Table]:
+def estimate_tables(experiments: Any, placebos: Any, settings: Settings) -> tuple[pa.Table, pa.Table]:
     """`placebos` may be None."""
-    experiments, given = _as_estimates(experiments, placebos, settings or Settings())
-    experiments = conform(experiments, EXPERIMENTS, "experiments", "effect")
-    if not len(experiments):
-        raise InputError("The experiments have no rows.")
+    experiments, given = _as_estimates(experiments, placebos, settings, DEFAULT_METRIC)
+    experiments = _checked_experiments(experiments, DEFAULT_METRIC)
     metrics = experiments["metric"].unique().to_pylist()
     if "metric" not in given.column_names and len(metrics) > 1:
         raise InputError(
@@ -35,16 +32,30 @@ def estimate_tables(
             "The placebos name experiments in `experiment_id`, which only `dbt run` matches by. Give "
             "both tables a `placebo_group`: an experiment's id keeps its placebos apart; one name pools them."
         )
-    check_rows(experiments, "experiments", ["experiment_id", "metric"])
     check_rows(placebos, "placebos", ["metric"])
+    _check_missing_errors(experiments, placebos)
+    return experiments, placebos
+
+
+def new_experiments(frame: Any, placebos: pa.Table, settings: Settings, metric: str) -> pa.Table:
+    """Further experiments for the placebo table of an earlier fit. `metric` fills an absent column."""
+    experiments = _checked_experiments(_as_estimates(frame, None, settings, metric)[0], metric)
+    _check_missing_errors(experiments, placebos)
+    return experiments
+
+
+def _checked_experiments(table: pa.Table, metric: str) -> pa.Table:
+    if not len(table):
+        raise InputError("The experiments have no rows.")
+    experiments = conform(table, EXPERIMENTS, "experiments", metric)
+    check_rows(experiments, "experiments", ["experiment_id", "metric"])
     keys = experiments.group_by(["experiment_id", "variant", "metric"]).aggregate([([], "count_all")])
     if len(keys) < len(experiments):
         repeated = keys.filter(pc.field("count_all") > 1).drop_columns("count_all").slice(0, 1).to_pylist()[0]
         raise InputError(
             f"The experiments repeat {repeated}. Keep one row for each experiment, variant and metric."
         )
-    _check_missing_errors(experiments, placebos)
-    return experiments, placebos
+    return experiments
 
 
 def to_arrow(frame: Any) -> pa.Table:
@@ -57,14 +68,16 @@ def to_arrow(frame: Any) -> pa.Table:
         ) from None
 
 
-def _as_estimates(experiments: Any, placebos: Any, settings: Settings) -> tuple[pa.Table, pa.Table]:
+def _as_estimates(
+    experiments: Any, placebos: Any, settings: Settings, metric: str
+) -> tuple[pa.Table, pa.Table]:
     tables = {"experiments": to_arrow(experiments)}
     if placebos is not None:
         tables["placebos"] = to_arrow(placebos)
     if not all(_is_plain(table, role, settings) for role, table in tables.items()):
         from tarelift.inputs.in_memory import read_frames
 
-        tables = read_frames(tables, settings)
+        tables = read_frames(tables, settings, metric)
     return tables["experiments"], tables.get("placebos", PLACEBOS.empty_table())
 
 
@@ -111,6 +124,10 @@ def check_rows(table: pa.Table, role: str, keys: list[str]) -> None:
         ),
         "needs a finite, positive `std_error`": pc.invert(
             pc.and_(pc.is_finite(std_error), pc.greater(std_error, 0))
+        ),
+        f"has a value over {LARGEST:g} in size, or a `std_error` under {1 / LARGEST:g}": pc.or_kleene(
+            pc.greater(pc.max_element_wise(pc.abs(table["estimate"]), std_error), LARGEST),
+            pc.less(std_error, 1 / LARGEST),
         ),
     }
     for fault, is_faulty in faults.items():

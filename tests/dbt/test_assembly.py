@@ -55,7 +55,8 @@ def folder(tmp_path_factory):
     (folder / "experiments.csv").write_text(EXPERIMENTS)
     (folder / "placebos.csv").write_text(PLACEBOS)
     with duckdb.connect(folder / "test.duckdb") as con:
-        con.sql(f"create schema raw; create table raw.placebos as select *, 'm' as metric from '{folder}/placebos.csv'")
+        con.sql("create schema raw")
+        con.sql(f"create table raw.placebos as select *, 'm' as metric from '{folder}/placebos.csv'")
     return folder
 
 
@@ -84,7 +85,7 @@ def test_bad_rows_are_listed_with_their_reason(run):
         ("e", 11): "duplicate key with different values",
         ("e", 12): "duplicate key with different values",
         ("e", 14): "duplicate of another row",
-        ("e", 15): "estimate, std_error or true_effect is infinite",
+        ("e", 15): "estimate, std_error or true_effect is infinite or over 1e30",
         ("e", 16): "std_error is missing",
         ("e", 19): "metric seems to mix percent with fractions",
         ("e", 20): "std_error is not positive",

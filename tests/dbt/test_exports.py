@@ -28,7 +28,13 @@ aa;b;orders;14.01.2026;2.000;202;ja;
 def test_one_table_of_arms_snapshots_placebos_and_exclusions(tmp_path):
     path = tmp_path / "results.csv"
     path.write_text(COMBINED)
-    names = {"experiment_id": "test", "date": "day", "n": "users", "conversions": "orders", "is_placebo": "A/A"}
+    names = {
+        "experiment_id": "test",
+        "date": "day",
+        "n": "users",
+        "conversions": "orders",
+        "is_placebo": "A/A",
+    }
     run = dbt(tmp_path, experiments=path, placebos=path, columns={"experiments": names})
     assert run["effects"].raw_estimate.tolist() == pytest.approx([0.1, -0.1])
     assert run["placebo_estimates"].estimate.tolist() == pytest.approx([0.01])

@@ -37,6 +37,12 @@ def test_an_unusable_row_raises():
         tarelift.analyze(pd.DataFrame(COUNTS | {"control_conversions": [1, 1, 0, 1]}))
 
 
+@pytest.mark.parametrize("change", [{"estimate": 1e308}, {"std_error": 1e-31}, {"is_ratio": True}])
+def test_a_value_that_no_fit_can_take_raises(change):
+    with pytest.raises(tarelift.InputError, match="Row 0"):
+        tarelift.analyze(pd.DataFrame([{"experiment_id": "a", "estimate": -1, "std_error": 1} | change]))
+
+
 def test_a_doubtful_row_warns():
     with pytest.warns(UserWarning, match=r"Row 1 .* date can't be read"):
         tarelift.analyze(pd.DataFrame(COUNTS | {"date": ["2024-01-01", "soon", None, None]}))

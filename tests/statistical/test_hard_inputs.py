@@ -36,7 +36,9 @@ def test_one_placebo_or_identical_ones_give_no_false_confidence(n):
 def test_the_unit_does_not_matter(rng, unit):
     estimate, placebo = rng.normal(1, 2, 50), rng.normal(0.5, 1.5, 20)
     plain, scaled = (
-        tarelift.analyze(corpus(estimate * k, k), pd.DataFrame({"estimate": placebo * k, "std_error": k})).effects
+        tarelift.analyze(
+            corpus(estimate * k, k), pd.DataFrame({"estimate": placebo * k, "std_error": k})
+        ).effects
         for k in (1, unit)
     )
     columns = ["adjusted_lower", "adjusted_upper", "shrunk_lower", "shrunk_upper"]
@@ -70,7 +72,9 @@ def test_pure_noise(rng):
 
 def test_an_integer_standard_error_and_a_second_run_change_nothing(rng):
     estimate, std_error = rng.normal(0, 3, 40), rng.integers(1, 4, 40)
-    first, *others = (tarelift.analyze(corpus(estimate, own)).tables for own in (std_error, std_error, std_error * 1.0))
+    first, *others = (
+        tarelift.analyze(corpus(estimate, own)).tables for own in (std_error, std_error, std_error * 1.0)
+    )
     assert others == [first, first]
 
 

@@ -7,8 +7,8 @@ import ibis
 from tarelift.inputs import formulas
 from tarelift.inputs.faults import Fault, not_a_number
 from tarelift.inputs.formulas import Arm
-from tarelift.inputs.names import ARMS, RATIO_SUMS
-from tarelift.inputs.shapes import Estimated, Form, Shape, any_given, arm_columns
+from tarelift.inputs.names import ARMS, RATIO_SUMS, Form
+from tarelift.inputs.shapes import Estimated, Shape, any_given, arm_columns
 from tarelift.settings import Settings
 
 _ARM_FORMULAS: dict[Form, Callable[..., Arm]] = {
@@ -59,7 +59,9 @@ def _cell_faults(rows: ibis.Table, form: Form, headers: Mapping[str, str]) -> li
         faults += [
             Fault(rows[name].isnull(), f"{headers[name]} is missing", "Fill it in, or remove the row."),
             not_a_number(rows[name], headers[name]),
-            Fault(rows[name].isinf(), f"{headers[name]} is infinite", "Look for a division by zero upstream."),
+            Fault(
+                rows[name].isinf(), f"{headers[name]} is infinite", "Look for a division by zero upstream."
+            ),
         ]
     for arm in ARMS:
         n = rows[arm + "n"]

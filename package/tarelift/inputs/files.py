@@ -56,7 +56,9 @@ def open_files(
 def unreadable(where: str, error: Exception) -> InputError:
     # DuckDB would name the scratch copy.
     cause = re.sub(r' in file "[^"]*"', "", str(error).partition("\n")[0])
-    return InputError(f"Can't read {where}: {cause.rstrip('. ')}. Check that it is whole, or export it again.")
+    return InputError(
+        f"Can't read {where}: {cause.rstrip('. ')}. Check that it is whole, or export it again."
+    )
 
 
 def _expand(pattern: str, setting: str) -> list[str]:

@@ -12,12 +12,12 @@ from tarelift.inputs.rows import to_rows
 from tarelift.settings import Settings
 
 
-def read_frames(frames: Mapping[str, pa.Table], settings: Settings) -> dict[str, pa.Table]:
+def read_frames(frames: Mapping[str, pa.Table], settings: Settings, metric: str) -> dict[str, pa.Table]:
     """Each input that has rows, in those of Tarelift's columns that it fills. Raises on an unusable row."""
     con, parts = ibis.duckdb.connect(), []
     for role, frame in frames.items():
         con.con.register(role, frame)
-        rows = to_rows(con.table(role), role, "a data frame", settings).drop("row_as_given")
+        rows = to_rows(con.table(role), role, "a data frame", settings, metric).drop("row_as_given")
         parts.append(rows.order_by("row_id").to_pyarrow())
         _report_faults(parts[-1], role)
     is_left_out = (pc.field("severity") == "info") | pc.field("is_control")

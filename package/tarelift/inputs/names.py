@@ -3,13 +3,22 @@
 import re
 from unicodedata import normalize
 
+Form = tuple[str, ...]
+
+DEFAULT_METRIC = "effect"
 TEXTS = ("experiment_id", "variant", "metric", "placebo_group", "team", "placebo_id", "paired_with")
 FLAGS = ("is_launched", "higher_is_better", "is_ratio", "is_placebo", "is_excluded", "is_control")
 
 # The ways to give a stated estimate's error, and to describe an arm beside its `n`. The first outranks.
-ERROR_FORMS = (("std_error",), ("ci_lower", "ci_upper"), ("ci_half_width",), ("p_value",))
+ERROR_FORMS: tuple[Form, ...] = (("std_error",), ("ci_lower", "ci_upper"), ("ci_half_width",), ("p_value",))
 RATIO_SUMS = ("sum", "sum_squares", "denominator_sum", "denominator_sum_squares", "sum_products")
-ARM_FORMS = (RATIO_SUMS, ("conversions",), ("mean", "variance"), ("mean", "sd"), ("sum", "sum_squares"))
+ARM_FORMS: tuple[Form, ...] = (
+    RATIO_SUMS,
+    ("conversions",),
+    ("mean", "variance"),
+    ("mean", "sd"),
+    ("sum", "sum_squares"),
+)
 ARM_PARTS = ("n", *dict.fromkeys(part for form in ARM_FORMS for part in form))
 ARMS = ("control_", "treatment_")
 

@@ -44,9 +44,17 @@ _DISPENSABLE = {
 
 
 def to_rows(
-    table: ibis.Table, role: str, source: str, settings: Settings, has_problems: bool = False
+    table: ibis.Table,
+    role: str,
+    source: str,
+    settings: Settings,
+    metric: str = names.DEFAULT_METRIC,
+    has_problems: bool = False,
 ) -> ibis.Table:
-    """`source` names the files or the relation. With `has_problems`, the table has `problem` and `fix`."""
+    """`source` names the files or the relation, and `metric` fills the experiments' column if it is absent.
+
+    With `has_problems`, the table brings a `problem` and a `fix` of its own.
+    """
     if settings.estimates_are != "effects" and settings.effect_scale == "difference":
         raise InputError(
             f"{settings.estimates_are.title()} give no difference. Unset `tarelift_effect_scale`."
@@ -55,7 +63,8 @@ def to_rows(
     carried = {"own_problem": table.problem, "own_fix": table.fix} if has_problems else {}
     typed = read_columns(cells, role, settings, **_origin(cells, source), **carried)
     _require_level(typed, cells.label, settings)
-    rows, shape, headers, pairing = typed.rows, typed.shape, typed.headers, []
+    rows, shape, headers = typed.rows, typed.shape, typed.headers
+    pairing: list[Fault] = []
     if shape.is_per_arm:
         rows, pairing = beside_controls(rows, shape.columns, settings)
         headers = headers | {
@@ -72,7 +81,7 @@ def to_rows(
         columns["counts"] = estimated.counts
     if covariates := [rows[name] for name in rows.columns if name.startswith("covariate_")]:
         columns["covariates"] = ibis.array(covariates)
-    columns |= _identity(rows, role, is_of_arms=shape.is_per_arm or typed.preset is not None)
+    columns |= _identity(rows, role, metric, is_of_arms=shape.is_per_arm or typed.preset is not None)
     faults = [
         *_row_faults(rows, role, headers),
         *pairing,
@@ -132,12 +141,12 @@ def _require_level(typed: Typed, label: str, settings: Settings) -> None:
         )
 
 
-def _identity(rows: ibis.Table, role: str, is_of_arms: bool) -> dict[str, ibis.Value]:
+def _identity(rows: ibis.Table, role: str, metric: str, is_of_arms: bool) -> dict[str, ibis.Value]:
     """Which input each row belongs to, and the parts of its key that are not columns of the table."""
     columns = {"input": ibis.literal(role)}
     if role == "experiments":
         if "metric" not in rows:
-            columns["metric"] = ibis.literal("effect")
+            columns["metric"] = ibis.literal(metric)
         if "is_placebo" in rows:
             columns["input"] = rows.is_placebo.ifelse("placebos", role)
     # Such a placebo is an A/A test's arm, so its daily copies must supersede each other.

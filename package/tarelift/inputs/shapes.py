@@ -8,9 +8,7 @@ from ibis.expr.types import BooleanValue
 
 from tarelift.inputs.faults import Fault
 from tarelift.inputs.formulas import Effect
-from tarelift.inputs.names import ARM_FORMS, ARMS, ERROR_FORMS
-
-Form = tuple[str, ...]
+from tarelift.inputs.names import ARM_FORMS, ARMS, ERROR_FORMS, Form
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from ibis.expr.types import NumericValue
 from tarelift.inputs import formulas
 from tarelift.inputs.faults import Fault, not_a_number
 from tarelift.inputs.formulas import Effect
-from tarelift.inputs.shapes import Estimated, Form, Shape, any_given
+from tarelift.inputs.names import Form
+from tarelift.inputs.shapes import Estimated, Shape, any_given
 from tarelift.settings import Settings
 
 _NO_LEVEL = (
@@ -30,8 +31,9 @@ def from_stated(rows: ibis.Table, shape: Shape, headers: Mapping[str, str], sett
     choices, is_open = [], ibis.literal(True)
     for form in shape.errors:
         is_given = any_given(rows, form)
+        own: list[Fault] = []
         if form == ("std_error",):
-            errors[form], own = rows.std_error, []
+            errors[form] = rows.std_error
         elif form == ("p_value",):
             errors[form], own = _from_p_value(rows, estimate, settings)
         elif level is None:
