@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtr
 
 Floats = NDArray[np.floating]
 Ints = NDArray[np.signedinteger]
@@ -11,6 +12,9 @@ Bools = NDArray[np.bool_]
 
 # Elements in one working array. At this size temporaries stay in cache.
 _BLOCK = 1 << 16
+_TABLE_END, _TABLE_DENSITY = 8, 600
+_TABLE = ndtr(np.linspace(-_TABLE_END, _TABLE_END, 2 * _TABLE_END * _TABLE_DENSITY + 1))
+_TABLE_RISE = np.diff(_TABLE, append=1)
 
 
 def blocks(rows: int, width: int) -> Iterator[slice]:
@@ -19,8 +23,20 @@ def blocks(rows: int, width: int) -> Iterator[slice]:
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
+def steps(values: Floats) -> Floats:
+    """`np.diff` along the last axis, without its overhead, which matters on small arrays."""
+    return values[..., 1:] - values[..., :-1]
+
+
 def normal_pdf(z: Floats) -> Floats:
-    return np.exp(-0.5 * z * z) / np.sqrt(2 * np.pi)
+    return np.exp(-0.5 * z * z - 0.5 * np.log(2 * np.pi))
+
+
+def quick_normal_cdf(z: Floats) -> Floats:
+    """Within 1e-7, at a third of SciPy's cost. Not for far tails, where that error is all of the value."""
+    share = z.clip(-_TABLE_END, _TABLE_END) * _TABLE_DENSITY + _TABLE_END * _TABLE_DENSITY
+    knot = share.astype(np.int64)
+    return _TABLE.take(knot) + (share - knot) * _TABLE_RISE.take(knot)
 
 
 def softmax(log_weight: Floats) -> Floats:

@@ -79,13 +79,13 @@ def test_lower_is_better_turns_decisions_and_keeps_signs():
     down = tarelift.analyze(
         data.assign(estimate=-data.estimate), metrics={"effect": {"higher_is_better": False}}
     )
-    np.testing.assert_allclose(down.effects.shrunk_mean, -up.effects.shrunk_mean, atol=0.1)
+    np.testing.assert_allclose(down.effects.shrunk_mean, -up.effects.shrunk_mean, atol=1e-9)
     for name in ("prob_improves", "expected_loss", "is_win"):
-        np.testing.assert_allclose(down.effects[name], up.effects[name], atol=0.03)
+        np.testing.assert_allclose(down.effects[name], up.effects[name], atol=1e-6)
     np.testing.assert_allclose(
-        down.launch_policies.expected_gain, up.launch_policies.expected_gain, atol=0.01
+        down.launch_policies.expected_gain, up.launch_policies.expected_gain, atol=1e-6
     )
-    assert down.impact.shrunk_total[0] == pytest.approx(-up.impact.shrunk_total[0], rel=0.02)
+    assert down.impact.shrunk_total[0] == pytest.approx(-up.impact.shrunk_total[0])
 
 
 def test_the_primary_metric_launches_the_best_winner_for_every_metric():

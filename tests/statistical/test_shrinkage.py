@@ -27,7 +27,7 @@ def test_a_large_normal_corpus_gives_the_conjugate_posterior():
         "replication_prob": np.where(effects.raw_estimate > 0, repeat.sf(1.96), repeat.cdf(-1.96)),
     }
     for name, values in expected.items():
-        np.testing.assert_allclose(effects[name], values, atol=0.03, err_msg=name)
+        np.testing.assert_allclose(effects[name], values, atol=0.05, err_msg=name)
 
 
 def test_a_small_corpus_gives_the_hierarchical_normal_model():

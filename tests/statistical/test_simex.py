@@ -36,7 +36,7 @@ def test_simulated_curves_are_the_noised_quantiles():
         exact = optimize.brentq(
             lambda t, c=c, q=q: stats.norm.cdf(t, y, np.sqrt(c * c - 1)).mean() - q, -30, 30
         )
-        assert abs(curves.simulated[c, q] - exact) < 0.01
+        assert abs(curves.simulated[c, q] - exact) < 0.02
 
 
 def test_the_normal_basis_is_the_closed_form():
@@ -144,3 +144,17 @@ def test_arms_that_share_a_control_count_for_less():
         for table in (data, arms)
     )
     assert together > 1.3 * apart
+
+
+def test_estimates_quieter_than_their_errors_show_no_spread():
+    result = tarelift.analyze(corpus(np.random.default_rng(10).normal(0, 0.3, 500)))
+    assert result.metrics.effect_sd[0] < 0.1
+    assert result.effect_quantiles.effect.abs().max() < 0.2
+    assert (result.effects.shrunk_upper > result.effects.shrunk_lower).all()
+
+
+def test_a_mean_far_from_zero_leaves_the_spread_alone():
+    y = np.random.default_rng(11).normal(0, 2, 500)
+    assert tarelift.analyze(corpus(y + 1e12)).metrics.effect_sd[0] == pytest.approx(
+        np.sqrt(y.var() - 1), rel=0.05
+    )

@@ -7,9 +7,10 @@ import numpy as np
 from tarelift.arrays import Floats
 
 _CLIP = 4.0
-_NOISE_STEP = 0.4
+_QUIETEST = -2.5
+_PILOT_SAMPLE = 2000
 # Keeps bin edges off the round numbers where rounded input piles up.
-_OFFSET = 0.381966
+EDGE_OFFSET = 0.381966
 
 
 @dataclass(frozen=True)
@@ -20,20 +21,29 @@ class Pilot:
     spread: float
     centre_error: float
 
+    @property
+    def zero(self) -> float:
+        """Where an effect of 0 lies, once estimates are centred and divided by the spread."""
+        return -self.centre / self.spread
+
 
 def fit_pilot(estimate: Floats, noise: Floats) -> Pilot:
     """Fisher scoring for y ~ N(centre, variance + noise²), with outlying residuals clipped."""
-    centre = np.median(estimate)
-    variance, noise_variance = np.median((estimate - centre) ** 2), noise**2
-    resolution = np.median(noise_variance) / np.sqrt(len(noise))
-    for _ in range(10):
-        weight = 1 / (noise_variance + variance + resolution)
-        residual = np.clip((estimate - centre) * np.sqrt(weight), -_CLIP, _CLIP)
+    # A sample gets close, and the whole corpus finishes.
+    sample = slice(None, None, 1 + len(noise) // _PILOT_SAMPLE)
+    noise_variance = noise**2
+    centre = np.median(estimate[sample])
+    variance = np.sort((estimate[sample] - centre) ** 2)[int(0.9 * len(noise[sample]))] / 2.7
+    resolution = np.median(noise_variance[sample]) / np.sqrt(len(noise))
+    for rows in [sample] * 5 + [slice(None)] * 2:
+        weight = 1 / (noise_variance[rows] + (variance + resolution))
+        root = np.sqrt(weight)
+        residual = ((estimate[rows] - centre) * root).clip(-_CLIP, _CLIP)
         information = weight @ weight
-        centre += np.sqrt(weight) @ residual / weight.sum()
+        centre += root @ residual / weight.sum()
         step = weight @ (residual**2 - 1) / information
         variance = max(variance + resolution + step, 0)
-        resolution = np.sqrt(resolution * np.sqrt(2 / information))
+        resolution = np.sqrt(2 / information * len(weight) / len(noise))
     return Pilot(float(centre), float(np.sqrt(variance + resolution)), float(weight.sum() ** -0.5))
 
 
@@ -47,8 +57,22 @@ class Bins:
     blur: Floats
     size: Floats
 
+    @property
+    def sharp_noise(self) -> Floats:
+        """The noise that is left in a bin's mean, since averaging removed the blur."""
+        return np.sqrt(np.maximum(self.noise**2 - self.blur, self.noise**2 / 4))
 
-def bin_estimates(estimate: Floats, noise: Floats, size: Floats) -> Bins:
+
+def standardise(
+    estimate: Floats, noise: Floats, size: Floats, noise_step: float = 0.55
+) -> tuple[Pilot, Bins]:
+    pilot = fit_pilot(estimate, noise)
+    return pilot, _bin_estimates(
+        (estimate - pilot.centre) / pilot.spread, noise / pilot.spread, size, noise_step
+    )
+
+
+def _bin_estimates(estimate: Floats, noise: Floats, size: Floats, noise_step: float) -> Bins:
     """Bin estimates that are in the pilot's units: centred on 0, with an effect spread of 1.
 
     `size` is any positive trait that the bins should keep apart too. Averaging z-scores, not
@@ -57,12 +81,14 @@ def bin_estimates(estimate: Floats, noise: Floats, size: Floats) -> Bins:
     total = np.sqrt(1 + noise**2)
     z = estimate / total
     log_noise, log_size = np.log(noise), np.log(size)
-    level = np.floor(np.maximum(log_noise, -3) / _NOISE_STEP + _OFFSET).astype(np.int64)
+    level = np.floor(np.maximum(log_noise, _QUIETEST) / noise_step + EDGE_OFFSET).astype(np.int64)
     level -= (lowest := level.min())
-    level_noise = np.exp((np.arange(level.max() + 1) + lowest) * _NOISE_STEP)
-    width = np.clip(0.4 * level_noise / np.sqrt(1 + level_noise**2), 0.04, 0.25)
-    step = np.floor(4 * np.arcsinh(z / 4) / width[level] + _OFFSET).astype(np.int64)
-    kind = np.floor((log_size - log_size.min()) / _NOISE_STEP + _OFFSET).astype(np.int64)
+    level_noise = np.exp((np.arange(level.max() + 1) + lowest) * noise_step)
+    width = np.clip(0.6 * level_noise / np.sqrt(1 + level_noise**2), 0.07, 0.35)
+    step = np.floor(4 * np.arcsinh(z / 4) / width[level] + EDGE_OFFSET).astype(np.int64)
+    # Counted from the noise level, so that a size which merely follows the noise splits no bin.
+    apart = log_size - np.maximum(log_noise, _QUIETEST)
+    kind = np.floor((apart - apart.min()) / noise_step + EDGE_OFFSET).astype(np.int64)
     step -= step.min()
     key = (kind * (level.max() + 1) + level) * (step.max() + 1) + step
     index = (np.cumsum(np.bincount(key) > 0) - 1)[key]

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from tarelift.arrays import Floats, invert_cdf
+from tarelift.arrays import Floats, Ints, invert_cdf
+from tarelift.effects.binning import EDGE_OFFSET
 
 QUANTILES = np.arange(1, 100) / 100
 NOISE_MULTIPLES = np.array([0, 0.25, 0.5, 0.75, 1, 1.1, 1.25, 1.5, 1.75, 2])
 SCORES = ndtri(QUANTILES)
-_N_POINTS = 96
-_KERNEL_POINTS = np.linspace(0, 1, 200)
+_KERNEL_POINTS = np.linspace(0, 1, 100)
 
 
 @dataclass(frozen=True)
@@ -21,12 +21,6 @@ class NoiseClass:
     ratio: float
     noise: Floats
     weight: Floats
-
-
-def span(centre: float, scale: float, low: float, high: float) -> Floats:
-    """Points at which to take a CDF, closest together near `centre`."""
-    ends = np.arcsinh((np.array([low, high]) - centre) / scale)
-    return centre + scale * np.sinh(np.linspace(ends[0], ends[1], _N_POINTS))
 
 
 def read_quantiles(points: Floats, cdf: Floats) -> Floats:
@@ -72,3 +66,18 @@ def noised_cdf(edges: Floats, mass: Floats, classes: list[NoiseClass], points: F
         sharp = np.interp(points, scaled, np.append(0, np.cumsum(mass)))
         total += share * sharp + c[:, None] * (blur @ steps)
     return total
+
+
+def noise_classes(noise: Floats, ratio: Floats, weight: Floats) -> list[NoiseClass]:
+    def merge(key: Floats, values: Floats, weight: Floats) -> tuple[Ints, Floats, Floats]:
+        index = np.unique(np.floor(key + EDGE_OFFSET), return_inverse=True)[1]
+        total = np.bincount(index, weight).astype(float)
+        return index, np.sqrt(np.bincount(index, weight * values**2) / total), total
+
+    kind, ratios, _ = merge(np.log(ratio) / max(0.3, np.ptp(np.log(ratio)) / 9.7), ratio, weight)
+    return [
+        NoiseClass(
+            float(own), *merge(np.log(noise[kind == k]) / 0.15, noise[kind == k], weight[kind == k])[1:]
+        )
+        for k, own in enumerate(ratios)
+    ]

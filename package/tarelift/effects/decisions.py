@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from tarelift.arrays import Floats, softmax
+from tarelift.arrays import Floats, quick_normal_cdf, softmax
 from tarelift.effects.distribution import EffectDistribution
 
 ALPHAS = np.array([0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5])
@@ -34,12 +34,12 @@ class Programme:
         n = min(len(noise), _N_DESIGNS)
         designs = np.argsort(noise, kind="stable")[((np.arange(n) + 0.5) / n * len(noise)).astype(int)]
         cells, unit = distribution.cells, distribution.unit * distribution.ratio(std_error[designs])[:, None]
-        mass = distribution.draws.mean(axis=0)[1:-1]
+        mass = distribution.draws.mean(axis=0)[cells.is_near]
         self._sign, self._mass, self._test_sd = sign, mass / mass.sum(), test_sd[designs, None]
-        self._gain = sign * unit * (cells.middles - cells.zero)[1:-1]
-        self._noise = np.sqrt(noise[designs, None] ** 2 + (unit * cells.widths[1:-1]) ** 2 / 12)
+        self._gain = sign * unit * (cells.middles - cells.zero)[cells.is_near]
+        self._noise = np.sqrt(noise[designs, None] ** 2 + (unit * cells.widths[cells.is_near]) ** 2 / 12)
         self._improves = ndtr(self._gain / max(distribution.shift_sd, 1e-12 * distribution.unit))
-        self._improves[:, cells.zero_cell - 1] = 0
+        self._improves *= (np.arange(len(cells.widths)) != cells.zero_cell)[cells.is_near]
 
     def share_improving(self) -> float:
         return float(np.mean(self._improves @ self._mass))
@@ -54,7 +54,7 @@ class Programme:
         """`worth` takes effects, with their own sign, to the scale on which gains add up."""
         net = self._sign * worth(self._sign * self._gain) - cost
         bars = np.concatenate([ndtri(1 - ALPHAS)[:, None, None] * self._test_sd, self._break_even(net)[None]])
-        launched = ndtr((self._gain - bars) / self._noise) * self._mass
+        launched = quick_normal_cdf((self._gain - bars) / self._noise) * self._mass
         rate, gain, true = ((launched * part).sum(axis=2).mean(axis=1) for part in (1, net, self._improves))
         false = np.divide(rate - true, rate, out=np.full_like(rate, np.nan), where=rate > 1e-12)
         return Policies(np.minimum(rate, 1), gain, np.clip(false, 0, 1))

@@ -7,19 +7,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tarelift.arrays import Floats, Ints, softmax
+from tarelift.arrays import Floats, Ints, softmax, steps
 from tarelift.effects.binning import Bins
 from tarelift.effects.cells import Cells, interval_chances
 from tarelift.effects.families import Candidates, Situation, candidates, typical_effect_prior
 from tarelift.effects.shapes import standard_shapes
 
-N_DRAWS = 256
-_N_PROPOSALS = 1024
+_N_DRAWS = 256
+_N_PROPOSALS = 640
 _N_STRATA = 13
-_MAX_STEPS = 20
+_MAX_STEPS = 16
+_CLOSE_ENOUGH = 0.1
+_CREDENCE = 0.7
 # A component narrower than a cell would have no gradient to move by.
-_NARROWEST = 0.04
-_PRIMES = np.array([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41])
+_NARROWEST = 0.05
+_PRIMES = np.array([2, 3, 5, 7, 11, 13, 17, 19])
 _UNIFORMS = (np.arange(1, _N_PROPOSALS + 1)[:, None] * np.sqrt(_PRIMES) + 0.5) % 1
 
 
@@ -27,8 +29,7 @@ class Likelihood:
     """The binned estimates' likelihood for any distribution on the cells."""
 
     def __init__(self, cells: Cells, bins: Bins, independence: float) -> None:
-        noise = np.sqrt(np.maximum(bins.noise**2 - bins.blur, bins.noise**2 / 4))
-        chances = interval_chances((cells.edges - bins.estimate[:, None]) / noise[:, None])
+        chances = interval_chances((cells.edges - bins.estimate[:, None]) / bins.sharp_noise[:, None])
         # Denormal numbers would slow every product a hundredfold.
         self.by_cell = np.ascontiguousarray(np.where(chances > 1e-60, chances / cells.widths, 0).T)
         self.floor = cells.tail_mass @ self.by_cell + 1e-200
@@ -57,13 +58,14 @@ class _Modes:
 
 def fit_reference(likelihood: Likelihood, situation: Situation, is_normal_only: bool) -> Reference:
     batches = candidates(situation, is_normal_only)
-    total_prior = np.log(sum(np.exp(batch.log_prior).sum() for batch in batches))
     fits, best = [], -np.inf
     for batch in batches:
         fits.append(_find_modes(likelihood, batch, best))
         best = max(best, fits[-1].log_evidence.max())
     log_evidence = np.concatenate([fit.log_evidence for fit in fits])
-    share = softmax(log_evidence)
+    log_prior = np.concatenate([batch.log_prior for batch in batches])
+    # The truth is seldom any one candidate, so differences in evidence are taken at less than face value.
+    share = softmax(log_prior + _CREDENCE * (log_evidence - log_prior))
     chosen = _systematic(share, _N_PROPOSALS)
     masses, weights, offset = [], [], 0
     for fit in fits:
@@ -74,10 +76,11 @@ def fit_reference(likelihood: Likelihood, situation: Situation, is_normal_only: 
             weights.append(weight)
         offset += len(fit.xi)
     mass, weight = np.concatenate(masses), np.concatenate(weights)
+    mean, variance = likelihood.cells.moments(mass)
     if not is_normal_only:
-        weight *= typical_effect_prior(likelihood.cells, mass, situation)
-    draws = mass[_spread_evenly(weight / weight.sum(), *likelihood.cells.moments(mass))]
-    return Reference(draws, float(np.logaddexp.reduce(log_evidence) - total_prior))
+        weight *= typical_effect_prior(likelihood.cells, mass, variance, situation)
+    draws = mass[_spread_evenly(weight / weight.sum(), mean, variance)]
+    return Reference(draws, float(np.logaddexp.reduce(log_evidence) - np.logaddexp.reduce(log_prior)))
 
 
 def _systematic(share: Floats, n: int) -> Ints:
@@ -90,29 +93,29 @@ def _spread_evenly(share: Floats, mean: Floats, variance: Floats) -> Ints:
     stratum = np.empty(len(share), dtype=np.int64)
     stratum[order] = (np.cumsum(share[order]) - share[order] / 2) * _N_STRATA
     order = np.lexsort((mean, stratum))
-    return order[_systematic(share[order], N_DRAWS)]
+    return order[_systematic(share[order], _N_DRAWS)]
 
 
 def _masses(cells: Cells, candidates: Candidates, xi: Floats, with_slopes: bool) -> Floats:
     """Candidates x (1 + parameters, if `with_slopes`) x cells: masses, then their derivatives in xi."""
     k = candidates.shape.shape[1]
-    parameters = candidates.parameters(xi)
-    free_scale = np.exp(np.clip(parameters[:, k : 2 * k], -30, 60))[..., None]
+    parameters = candidates.mean + np.matvec(candidates.root, xi)
+    free_scale = np.exp(np.minimum(parameters[:, k : 2 * k], 60))[..., None]
     scale = np.hypot(free_scale, _NARROWEST)
     weight = softmax(parameters[:, 2 * k :])
     part, spike = weight[:, :k, None], weight[:, k]
     z = (cells.edges - parameters[:, :k, None]) / scale
-    read = standard_shapes().look_up(candidates.shape, z)
-    each = part * np.diff(read(False))
+    found = standard_shapes().look_up(candidates.shape, z, with_slopes)
+    each = part * steps(found[0])
     mass = np.maximum(each.sum(axis=1), 0)
     mass[:, cells.zero_cell] += spike
     if not with_slopes:
         return mass[:, None]
-    density = -part * read(True)
+    density = -part * found[1]
     by_spike = -spike[:, None] * mass
     by_spike[:, cells.zero_cell] += spike
-    by_scale = np.diff(density * np.clip(z, -1e3, 1e3)) * (free_scale / scale) ** 2
-    slopes = [np.diff(density) / scale, by_scale, each - part * mass[:, None], by_spike[:, None]]
+    by_scale = steps(density * z) * (free_scale / scale) ** 2
+    slopes = [steps(density) / scale, by_scale, each - part * mass[:, None], by_spike[:, None]]
     return np.concatenate([mass[:, None], candidates.root.mT @ np.concatenate(slopes, axis=1)], axis=1)
 
 
@@ -122,7 +125,7 @@ def _evaluate(likelihood: Likelihood, candidates: Candidates, xi: Floats) -> tup
     values = (masses.reshape(-1, masses.shape[2]) @ likelihood.by_cell).reshape(*masses.shape[:2], -1)
     density = values[:, 0] + likelihood.floor
     # An estimate that a candidate can't explain at all would otherwise freeze its steps.
-    scores = np.clip(values[:, 1:] / density[:, None], -30, 30)
+    scores = (values[:, 1:] * (1 / density)[:, None]).clip(-30, 30)
     weighted = scores * likelihood.count
     height = np.log(density) @ likelihood.count - 0.5 * np.vecdot(xi, xi)
     return height, weighted.sum(axis=2) - xi, weighted @ scores.mT + np.eye(xi.shape[1])
@@ -133,18 +136,21 @@ def _find_modes(likelihood: Likelihood, candidates: Candidates, best: float) -> 
     xi = candidates.start.copy()
     height, gradient, curvature = _evaluate(likelihood, candidates, xi)
     damping, active = np.zeros(len(xi)), np.arange(len(xi))
+    allowance = candidates.log_prior - 0.5 * np.linalg.slogdet(curvature)[1]
     identity = np.eye(xi.shape[1])
     for turn in range(_MAX_STEPS):
         damped = curvature[active] + damping[active, None, None] * identity
         step = np.linalg.solve(damped, gradient[active, :, None])[..., 0]
         promise = 0.5 * np.vecdot(step, gradient[active])
-        score = height + candidates.log_prior - 0.5 * np.linalg.slogdet(curvature)[1]
-        hope = score[active] + 4 * promise + 8 + 60 * (turn < 3) * (xi.shape[1] > 3)
-        go_on = (promise > 0.02) & (hope > max(best, score.max()))
+        score = height[active] + allowance[active]
+        best = max(best, score.max())
+        # Mixtures start far from their modes, where the promise understates what they will gain.
+        hope = score + 3 * promise + 6 + 60 * (turn < 2) * (xi.shape[1] > 3)
+        go_on = (promise > _CLOSE_ENOUGH) & (hope > best)
         active, step = active[go_on], step[go_on]
         if not len(active):
             break
-        length = np.linalg.norm(step, axis=1)
+        length = np.sqrt(np.vecdot(step, step))
         trial = xi[active] + step / np.maximum(length, 1)[:, None]
         found = _evaluate(likelihood, candidates.take(active), trial)
         gain = found[0] - height[active]
@@ -162,9 +168,9 @@ def _find_modes(likelihood: Likelihood, candidates: Candidates, best: float) -> 
 
 def _sample(likelihood: Likelihood, modes: _Modes, rows: Ints, uniforms: Floats) -> tuple[Floats, Floats]:
     """Draws about the modes, with importance weights that sum to their number."""
-    # Logistic steps reach the long tails of a small corpus. In many dimensions they must stay shorter.
-    steps = np.log(uniforms / (1 - uniforms)) * (0.5 + 0.9 / uniforms.shape[1])
-    xi = modes.xi[rows] + np.matvec(np.linalg.inv(modes.curvature_root).mT[rows], steps)
+    # Logistic offsets reach the long tails of a small corpus. In many dimensions they must stay shorter.
+    offsets = np.log(uniforms / (1 - uniforms)) * (0.5 + 0.9 / uniforms.shape[1])
+    xi = modes.xi[rows] + np.matvec(np.linalg.inv(modes.curvature_root).mT[rows], offsets)
     chosen = modes.candidates.take(rows)
     mass = _masses(likelihood.cells, chosen, xi, with_slopes=False)[:, 0]
     log_volume = -np.log(np.diagonal(modes.curvature_root, axis1=1, axis2=2)).sum(axis=1)

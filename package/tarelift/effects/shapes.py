@@ -1,6 +1,6 @@
 """Standard shapes (mean 0, spread 1) from which reference distributions are built, as look-up tables."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -35,13 +35,15 @@ def _catalogue() -> Iterator[tuple[str, Floats]]:
     yield from (("heavy", stdtrit(nu, p)) for nu in (1.5, 2, 2.5, 3, 4, 5.5, 9))
     yield from (("heavy", _power(exponent)) for exponent in (0.4, 0.55, 0.75, 1.4))
     yield from (("bounded", betaincinv(a, a, p)) for a in (0.4, 0.65, 1, 1.4, 2, 3.5))
+    for teeth in (4, 5):
+        yield "comb", np.floor(p * teeth) + 0.5 * (p * teeth % 1)
     skewed = [("exponential", gammaincinv(1, p))]
-    skewed += [("one_sided", gammaincinv(k, p)) for k in (0.3, 0.55, 1.5, 2.2, 3.5, 6, 14)]
-    skewed += [("one_sided", np.exp(s * _SCORES)) for s in (0.35, 0.5, 0.7, 0.9, 1.15)]
+    skewed += [("one_sided", gammaincinv(k, p)) for k in (0.3, 0.55, 1.6, 2.6, 5, 14)]
+    skewed += [("one_sided", np.exp(s * _SCORES)) for s in (0.45, 0.65, 0.85, 1.1)]
     pairs = ((0.5, 1.2), (0.6, 3), (1, 1.5), (1, 2.3), (1, 5), (1.6, 2.6), (2, 5))
     skewed += [("bounded_skewed", betaincinv(a, b, p)) for a, b in pairs]
-    skewed += [("two_piece", _two_piece(_SCORES, ratio)) for ratio in (1.5, 2.5, 5, 30)]
-    bases = (_power(1), _power(0.65), stdtrit(3, p), stdtrit(6, p))
+    skewed += [("two_piece", _two_piece(_SCORES, ratio)) for ratio in (1.6, 3, 20)]
+    bases = (_power(1), _power(0.65), stdtrit(3.5, p))
     skewed += [("two_piece", _two_piece(base, ratio)) for base, ratio in product(bases, (1.35, 2, 3.5))]
     for kind, quantiles in skewed:
         yield kind, quantiles
@@ -53,25 +55,20 @@ class Shapes:
     """CDFs and densities at knots that are even in z / (2 + |z|), which costs little to invert."""
 
     kinds: list[str]
-    _cdf: Floats
-    _density: Floats
+    _tables: list[tuple[Floats, Floats]]
 
     def of_kind(self, kind: str) -> list[int]:
         return [index for index, own in enumerate(self.kinds) if own == kind]
 
-    def look_up(self, shape: Ints, z: Floats) -> Callable[[bool], Floats]:
-        """A function that gives, at `z`, the density (True) or the CDF (False) of each row's shape."""
-        position = (z / (_SQUEEZE + np.abs(z)) + 1) * ((_KNOTS - 1) / 2)
-        knot = position.astype(np.int64)
-        share = position - knot
-        knot += shape[..., None] * (_KNOTS + 1)
-
-        def read(is_density: bool) -> Floats:
-            table = self._density if is_density else self._cdf
-            low = table.take(knot)
-            return low + share * (table[1:].take(knot) - low)
-
-        return read
+    def look_up(self, shape: Ints, z: Floats, with_density: bool) -> list[Floats]:
+        """The CDF of each row's shape at `z`, then its density if asked for."""
+        share = z / (_SQUEEZE + np.abs(z)) * ((_KNOTS - 1) / 2) + (_KNOTS - 1) / 2
+        knot = share.astype(np.int64)
+        share -= knot
+        knot += shape[..., None] * _KNOTS
+        return [
+            value.take(knot) + share * rise.take(knot) for value, rise in self._tables[: 1 + with_density]
+        ]
 
 
 @cache
@@ -91,4 +88,4 @@ def standard_shapes() -> Shapes:
         cdfs.append(ndtr(np.interp(mean + sd * z, quantiles, _SCORES, left=-np.inf, right=np.inf)))
     cdf = np.array(cdfs)
     tables = cdf, np.gradient(cdf, z, axis=1)
-    return Shapes(kinds, *(np.pad(table, ((0, 0), (0, 1)), mode="edge").ravel() for table in tables))
+    return Shapes(kinds, [(table.ravel(), np.diff(table, append=table[:, -1:]).ravel()) for table in tables])

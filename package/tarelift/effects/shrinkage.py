@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from tarelift.arrays import Bools, Floats, blocks, normal_pdf
+from tarelift.arrays import Bools, Floats, blocks, normal_pdf, quick_normal_cdf, steps
 from tarelift.effects.cells import Cells, interval_chances
 from tarelift.effects.distribution import EffectDistribution
 
@@ -100,9 +100,9 @@ class _CellPosterior:
         # The draws have already seen this estimate. Dividing it out keeps it from counting twice.
         self._mass = (1 / self._evidence) @ draws * self._likelihood / len(draws)
         density, inverse = normal_pdf(z), 1 / np.maximum(chance, 1e-100)
-        shift = -np.diff(density) * inverse
+        shift = -steps(density) * inverse
         self._mean = np.clip(y[:, None] + noise[:, None] * shift, edges[:-1], edges[1:])
-        variance = (1 - np.diff(z * density) * inverse - shift**2) * noise[:, None] ** 2
+        variance = (1 - steps(z * density) * inverse - shift**2) * noise[:, None] ** 2
         self._variance = np.clip(variance, 0, widths**2 / 12)
         self._cdf = np.cumsum(self._mass, axis=1)
 
@@ -131,12 +131,12 @@ class _CellPosterior:
             return np.vecdot(mass, gain > 0), np.vecdot(mass, np.maximum(-gain, 0))
         blur = np.maximum(shift_sd, 1e-12)[:, None]
         z = np.clip(gain / blur, -12, 12)
-        improves = ndtr(z)
+        improves = quick_normal_cdf(z)
         harm = np.maximum(blur * normal_pdf(z) - gain * (1 - improves), 0)
         return np.vecdot(mass, improves), np.vecdot(mass, harm)
 
     def significance(self, critical: Floats) -> tuple[Floats, Floats]:
         """The chances that a repeat of the experiment is significantly positive, and negative."""
         inverse = 1 / np.sqrt(self._noise[:, None] ** 2 + self._variance)
-        up, down = (ndtr((side * self._mean - critical[:, None]) * inverse) for side in (1, -1))
+        up, down = (quick_normal_cdf((side * self._mean - critical[:, None]) * inverse) for side in (1, -1))
         return np.vecdot(self._mass, up), np.vecdot(self._mass, down)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from tarelift.arrays import Floats
+from tarelift.arrays import Floats, normal_pdf
 from tarelift.effects.curves import (
     NOISE_MULTIPLES,
     QUANTILES,
@@ -14,18 +14,17 @@ from tarelift.effects.curves import (
     noised_cdf,
     read_quantiles,
     rescaled_quantiles,
-    span,
 )
 
 _IS_SIMULATED = NOISE_MULTIPLES > 1
 _C = NOISE_MULTIPLES
+_EVEN = np.linspace(0, 1, 36)
+_SOME = np.r_[0:4, 6:95:6, 95:99]
 _NEIGHBOURS = np.exp(-0.5 * ((SCORES[:, None] - SCORES) / 0.8) ** 2)
 _NEIGHBOURS /= _NEIGHBOURS.sum(axis=1, keepdims=True)
 # A remainder is kept only as far as its square exceeds this multiple of its sampling variance.
 _EXPLAINED = 2.0
-# Even a remainder that looks like noise may be real, so this share of its variance always widens the band.
-_DOUBT = 0.2
-_SMALL_CORPUS = 80
+_SMALL_CORPUS, _LARGE_CORPUS = 80, 8000
 
 
 def _extrapolator(*basis: Floats) -> Floats:
@@ -73,23 +72,38 @@ def extrapolate(
     below = ndtr((points[:, :, None] - bins.estimate) / added[:, None, :])
     simulated = np.array(list(map(read_quantiles, points, below @ bins.weight)))
 
-    if method == "quadratic":
-        fitted, pull, keep = _QUADRATIC @ simulated, _QUADRATIC[0], np.ones_like(at_zero)
-    else:
-        pull = _REMAINDER[0]
+    n, pull = bins.count.sum(), (_QUADRATIC if method == "quadratic" else _REMAINDER)[0]
     variance = _sampling_variance(bins, points, below, reference[_IS_SIMULATED], pull)
-    if method != "quadratic":
+    if method == "quadratic":
+        fitted, keep = _QUADRATIC @ simulated, np.ones_like(at_zero)
+    else:
         remainder = _REMAINDER @ (simulated - reference[_IS_SIMULATED])
         surprise = _NEIGHBOURS @ (remainder[0] ** 2 / variance)
         # A small corpus has no estimates in the tails, so there its variance is badly underrated.
-        bar = _EXPLAINED * (1 + (_SMALL_CORPUS / bins.count.sum()) ** 3)
+        bar = _EXPLAINED * (1 + (_SMALL_CORPUS / n) ** 3)
         keep = np.maximum(1 - bar / np.maximum(surprise, 1e-12), 0) * (method != "normal_eb")
         fitted = reference + keep * remainder
-    # Sorting rearranges each c's quantiles into order, which never takes them further from the truth.
-    fitted = np.sort(fitted, axis=1)
+    # A remainder that looks like noise may still be real, the more so as the reference grows sure of itself.
+    doubt = np.maximum(keep, 0.15 + 0.6 * n / (n + _LARGE_CORPUS))
+    fitted = np.array([_isotonic(row) for row in fitted])
     shown = np.full_like(fitted, np.nan)
     shown[_IS_SIMULATED], shown[_C == 1] = simulated, at_one
-    return Curves(shown, fitted, fitted[0] - at_zero, np.maximum(keep, _DOUBT) * variance)
+    return Curves(shown, fitted, fitted[0] - at_zero, doubt * variance)
+
+
+def _isotonic(values: Floats) -> Floats:
+    """The nearest non-decreasing sequence, by the max-min formula.
+
+    Sorting would not do: estimates quieter than their standard errors extrapolate to reversed
+    quantiles, which mean no spread, and sorted they would show a wide one.
+    """
+    if (values[1:] >= values[:-1]).all():
+        return values
+    sums, index = np.append(0, np.cumsum(values)), np.arange(len(values))
+    length = index - index[:, None] + 1
+    means = np.where(length > 0, (sums[1:] - sums[:-1, None]) / np.maximum(length, 1), np.inf)
+    lowest_ahead = np.minimum.accumulate(means[:, ::-1], axis=1)[:, ::-1]
+    return np.where(length > 0, lowest_ahead, -np.inf).max(axis=0)
 
 
 def _points(bins: WeightedBins, at_one: Floats, at_zero: Floats) -> Floats:
@@ -98,24 +112,26 @@ def _points(bins: WeightedBins, at_one: Floats, at_zero: Floats) -> Floats:
     order = np.argsort(bins.noise)
     typical, large = np.interp([0.5, 0.995], np.cumsum(bins.weight[order]), bins.noise[order])
     core = (at_zero[74] - at_zero[24]) / 2 + (high - low) / 100
-    return np.array(
-        [
-            span(at_zero[49], np.hypot(core, c * typical), low - 3 * c * large, high + 3 * c * large)
-            for c in _C[1:]
-        ]
-    )
+    c = _C[1:, None]
+    scale = np.hypot(core, c * typical)
+    ends = np.arcsinh((np.hstack([low - 3 * c * large, high + 3 * c * large]) - at_zero[49]) / scale)
+    even = at_zero[49] + scale * np.sinh(ends[:, :1] + (ends[:, 1:] - ends[:, :1]) * _EVEN)
+    # Precise estimates can bunch up anywhere, so some points follow the data.
+    return np.sort(np.hstack([even, np.tile(at_one[1::4], (len(c), 1))]), axis=1)
 
 
 def _sampling_variance(
     bins: WeightedBins, points: Floats, below: Floats, quantiles: Floats, pull: Floats
 ) -> Floats:
     """The variance of `pull @ simulated`, from each estimate's influence on each quantile."""
-    influence = np.zeros((len(QUANTILES), len(bins.weight)))
-    for own_points, own_below, own_quantiles, own_pull in zip(points, below, quantiles, pull, strict=True):
-        position = np.interp(own_quantiles, own_points, np.arange(len(own_points)) * (1 - 1e-12))
+    sparsity = np.gradient(quantiles, SCORES, axis=1) / normal_pdf(SCORES)
+    influence = np.zeros((len(_SOME), len(bins.weight)))
+    for own_points, own_below, own_quantiles, lever in zip(
+        points, below, quantiles, pull[:, None] * sparsity, strict=True
+    ):
+        position = np.interp(own_quantiles[_SOME], own_points, np.arange(len(own_points)) * (1 - 1e-12))
         knot = position.astype(np.int64)
         share = (position - knot)[:, None]
         chance = (1 - share) * own_below[knot] + share * own_below[knot + 1]
-        sparsity = np.gradient(own_quantiles, SCORES) * np.sqrt(2 * np.pi) * np.exp(SCORES**2 / 2)
-        influence += (own_pull * sparsity)[:, None] * (QUANTILES[:, None] - chance)
-    return influence**2 @ (bins.weight**2 / bins.count) + 1e-20
+        influence += lever[_SOME, None] * (QUANTILES[_SOME, None] - chance)
+    return np.interp(SCORES, SCORES[_SOME], influence**2 @ (bins.weight**2 / bins.count)) + 1e-20

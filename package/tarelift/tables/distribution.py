@@ -65,11 +65,15 @@ def metric_row(
     distribution, level = pooled.distribution, settings.interval_level
     means, sds = distribution.moments()
     prior_mean, prior_sd = reported_moments(
-        means.mean(), np.sqrt(np.mean(sds**2) + means.var() + distribution.shift_sd**2), is_log
+        np.median(means), np.sqrt(np.mean(sds**2) + means.var() + distribution.shift_sd**2), is_log
     )
-    mean, sd = reported_moments(means.mean(), sds.mean(), is_log)
-    doubt = distribution.noise_variance_sd * np.array([-1.0, 0, 1])[:, None] * np.sqrt(1.5)
-    sd_range = np.quantile(np.sqrt(np.maximum(sds**2 + doubt, 0)), [(1 - level) / 2, (1 + level) / 2])
+    doubt = distribution.noise_variance_sd * np.sqrt(1.5) * np.array([[-1], [0], [1]])
+    ends = np.quantile(np.sqrt(np.maximum(sds**2 + doubt, 0)), [(1 - level) / 2, (1 + level) / 2])
+    spreads = np.array([min(ends[0], np.median(sds)), np.median(sds), max(ends[1], np.median(sds))])
+    # The effects spread at least as far as their posterior means, which hold outliers that no family fits.
+    lower, sd, upper = np.maximum(
+        reported_moments(np.median(means), spreads, is_log)[1], shrunk.std() * np.array([0, 1, 1])
+    )
     claimed_total, true_total = claimed[is_win].sum(), shrunk[is_win].sum()
     is_real = claimed_total * true_total > 0
     return {
@@ -77,10 +81,10 @@ def metric_row(
             "" if distribution.has_signal else "no signal found",
             "" if is_real else "wins add up to no gain" if is_win.any() else "no wins",
         ),
-        "effect_mean": mean,
+        "effect_mean": shrunk.mean(),
         "effect_sd": sd,
-        "effect_sd_lower": sd_range[0] * sd / sds.mean(),
-        "effect_sd_upper": sd_range[1] * sd / sds.mean(),
+        "effect_sd_lower": lower,
+        "effect_sd_upper": upper,
         "share_improving": programme.share_improving(),
         "false_win_rate": 1 - pooled.shrunk.prob_improves[is_win].mean() if is_win.any() else np.nan,
         "exaggeration_ratio": claimed_total / true_total if is_real else np.nan,

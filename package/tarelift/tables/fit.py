@@ -106,7 +106,7 @@ def _fit_metric(
         summary |= distribution.metric_row(
             pooled, programme, settings, is_log, is_win, claimed, shrunk["shrunk_mean"]
         )
-        if is_launched.all():
+        if is_launched.all() and not is_hypothetical:
             summary["status"] = join_statuses(summary["status"], "only launched experiments: add the rest")
         runs["effect_quantiles"] = distribution.quantile_rows(pooled.quantiles, is_log)
         runs["simex_curves"] = distribution.curve_rows(pooled.quantiles, is_log)

@@ -8,7 +8,8 @@ from scipy.special import ndtri
 
 from tarelift.arrays import Bools, Floats, Ints
 from tarelift.effects.binning import fit_pilot
-from tarelift.effects.distribution import Corpus, EffectDistribution, Quantiles, fit_distribution
+from tarelift.effects.distribution import Corpus, EffectDistribution, Quantiles
+from tarelift.effects.fit import fit_distribution
 from tarelift.effects.shared_error import SharedError
 from tarelift.effects.shrinkage import Readings, Shrunk, shrink
 from tarelift.tables.bias import Adjustment
