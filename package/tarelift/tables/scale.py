@@ -4,6 +4,8 @@ A lift's standard error grows with the lift, so precision weights would favour l
 positive means are therefore modelled as log ratios, and turned back here.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -22,7 +24,7 @@ def slope_at(value: ArrayLike, is_log: ArrayLike) -> Floats:
     return np.where(is_log, np.exp(np.minimum(value, _LARGEST_LOG)), 1)
 
 
-def reported_moments(mean: Floats, sd: Floats, is_log: bool) -> tuple[Floats, Floats]:
+def reported_moments(mean: Any, sd: Floats, is_log: bool) -> tuple[Floats, Floats]:
     """Mean and standard deviation, by the lognormal formulas."""
     if not is_log:
         return mean, sd
