@@ -7,7 +7,7 @@ import ibis
 
 from tarelift import spark
 from tarelift.frames import to_arrow
-from tarelift.inputs.designs.build import Kind, build
+from tarelift.inputs.designs.build import build
 from tarelift.inputs.designs.layout import TEST
 from tarelift.settings import Settings, parse_settings
 
@@ -41,7 +41,7 @@ def estimate_panel(panel: Any, **design: Any) -> Estimated:
     return estimate(panel, "panel", parse_settings({**shared, "panel_design": design}))
 
 
-def estimate(table: Any, kind: Kind, settings: Settings) -> Estimated:
+def estimate(table: Any, kind: str, settings: Settings) -> Estimated:
     """Either of the two, under settings that are already parsed."""
     names = f"the {kind}", "the design"
     if is_on_spark := spark.holds(table):

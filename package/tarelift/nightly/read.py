@@ -51,7 +51,7 @@ def read_inputs(
             )
         else:
             continue
-        if role == "units" or role == "panel":
+        if role in ("units", "panel"):
             # Most runs have no design, and need none of what it imports.
             from tarelift.inputs.designs.rows import design_rows
 

@@ -60,7 +60,7 @@ def analyze_in_cluster(experiments: Any, placebos: Any, settings: Settings) -> C
     launches = None
     if settings.primary_metric is not None:
         is_primary = sql.lit(True) if metrics is None else sql.col(GROUP) == settings.primary_metric
-        primary = (frame.filter(is_primary) for frame in (experiments, placebos))
+        primary = experiments.filter(is_primary), placebos.filter(is_primary)
         launches = as_frame(_by_group(*primary, 1, _launch, settings, _LAUNCHES)["launches"]).toArrow()
     fit = partial(_fit, launches=launches, is_whole=metrics is None)
     tasks = min(len(metrics) if metrics else 1, n_tasks(experiments))

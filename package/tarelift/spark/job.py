@@ -23,7 +23,7 @@ def run(session: SparkSession, settings: Settings, out: str) -> None:
         if (where := getattr(settings, role)) is None:
             continue
         frame = _open(session, where, f"tarelift_{role}")
-        if role == "units" or role == "panel":
+        if role in ("units", "panel"):
             for name, table in estimate(frame, role, settings)._asdict().items():
                 parts[name].append(as_frame(table))
         else:

@@ -171,7 +171,7 @@ def _split_placebos(
     own = buckets[buckets["is_control"] & (buckets["bucket"] >= 0) & buckets["test"].isin(control.index)]
     cell = control.index.get_indexer(own["test"]) * N_BUCKETS + own["bucket"].to_numpy(int)
     n, total = (
-        np.bincount(cell, own[name], len(control) * N_BUCKETS).reshape(-1, N_BUCKETS)
+        np.bincount(cell, own[name], len(control) * N_BUCKETS).astype(float).reshape(-1, N_BUCKETS)
         for name in ("n", "residual")
     )
     scores = split_scores(n, total, n_splits)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import ibis
 import pyarrow as pa
@@ -17,7 +17,6 @@ from tarelift.inputs.designs.units import summarise_units
 from tarelift.inputs.formulas import Arm, compare
 from tarelift.settings import Settings
 
-Kind: TypeAlias = Literal["units", "panel"]
 # Calls a function on Arrow tables that hold whole tests, and gives back all the rows that it returns.
 Apply: TypeAlias = Callable[[ibis.Table, Callable[[pa.Table], pa.Table]], ibis.Table]
 
@@ -30,14 +29,14 @@ class Built(NamedTuple):
     tallies: ibis.Table
 
 
-def apply_here(summary: ibis.Table, call: Callable[[pa.Table], pa.Table]) -> ibis.Table:
+def _apply_here(summary: ibis.Table, call: Callable[[pa.Table], pa.Table]) -> ibis.Table:
     return ibis.memtable(call(summary.to_pyarrow()))
 
 
 def build(
-    table: ibis.Table, kind: Kind, settings: Settings, label: str, setting: str, apply: Apply = apply_here
+    table: ibis.Table, kind: str, settings: Settings, label: str, setting: str, apply: Apply = _apply_here
 ) -> Built:
-    """`label` names the table in errors, and `setting` the place where its design is given."""
+    """`kind` is `units` or `panel`. `label` names the table in errors, and `setting` its design."""
     if kind == "units":
         source = Source(table, settings.unit_design, settings, label, setting)
         summary = summarise_units(source, settings.unit_design)
@@ -47,34 +46,31 @@ def build(
         summary = summarise_panel(source, settings.panel_design)
         rows = apply(summary, partial(compare_cohorts, settings=settings))
         rows = rows.mutate(std_error=ibis.null("float64"))
+    rows = rows.cache()
 
-    experiments, placebos, tallies = (
-        rows.filter(rows.role == role) for role in ("experiments", "placebos", "tally")
-    )
-    tallies = tallies.select(*TEST, "severity", "problem", "fix", "n_rows")
+    tallies = rows.filter(rows.role == "tally").select(*TEST, "severity", "problem", "fix", "n_rows")
     _check_mostly_usable(tallies, label)
-    shared = ["placebo_group", "estimate", "std_error", "is_ratio"]
+    experiments = rows.filter(rows.role == "experiments")
     served = experiments.filter(experiments.problem.isnull()).select("metric", "placebo_group")
+    placebos = rows.filter(rows.role == "placebos", rows.problem.isnull()).semi_join(served, served.columns)
+    shared = ["metric", "placebo_group", "estimate", "std_error", "is_ratio"]
     return Built(
-        experiments.select("experiment_id", "variant", "metric", *shared, "problem", "fix"),
-        placebos.filter(placebos.problem.isnull())
-        .semi_join(served, served.columns)
-        .select("placebo_id", "experiment_id", "metric", *shared),
+        experiments.select("experiment_id", "variant", *shared, "problem", "fix"),
+        placebos.select("placebo_id", "experiment_id", *shared),
         tallies,
     )
 
 
 def _with_effects(rows: ibis.Table, settings: Settings) -> ibis.Table:
-    arms = (Arm(rows[f"{arm}_mean"], rows[f"{arm}_noise"]) for arm in ("control", "treatment"))
-    rows = rows.mutate(**compare(*arms, settings.effect_scale)._asdict())
-    is_compared = rows.role != "tally"
+    control, treatment = (Arm(rows[f"{arm}_mean"], rows[f"{arm}_noise"]) for arm in ("control", "treatment"))
+    rows = rows.mutate(**compare(control, treatment, settings.effect_scale)._asdict())
     faults = (
         (
-            is_compared & rows.estimate.isnull(),
+            (rows.role != "tally") & rows.estimate.isnull(),
             f"the arms' means give no {settings.effect_scale.replace('_', ' ')}",
             "Set `effect_scale` to difference.",
         ),
-        (is_compared & (rows.std_error <= 0), "the outcome never varies", "Check the outcome column."),
+        (rows.std_error <= 0, "the outcome never varies", "Check the outcome and pre-period columns."),
     )
     return rows.mutate(
         problem=ibis.cases(*((is_so, problem) for is_so, problem, _ in faults), else_=rows.problem),
@@ -83,13 +79,14 @@ def _with_effects(rows: ibis.Table, settings: Settings) -> ibis.Table:
 
 
 def _check_mostly_usable(tallies: ibis.Table, label: str) -> None:
-    counted = tallies.filter(tallies.severity.fill_null("") != "warning")
-    totals = counted.group_by("problem", "fix").agg(n=counted.n_rows.sum()).to_pyarrow().to_pylist()
+    totals = (
+        tallies.group_by("severity", "problem", "fix").agg(n=tallies.n_rows.sum()).to_pyarrow().to_pylist()
+    )
     if not totals:
         raise InputError(f"There are no rows in {label}.")
-    unusable = [(row["n"], row["problem"], row["fix"]) for row in totals if row["problem"] is not None]
-    n_rows, n_unusable = sum(row["n"] for row in totals), sum(n for n, _, _ in unusable)
-    if 2 * n_unusable > n_rows:
+    unusable = [(row["n"], row["problem"], row["fix"]) for row in totals if row["severity"] == "error"]
+    n_rows = sum(row["n"] for row in totals if row["severity"] != "warning")
+    if 2 * (n_unusable := sum(n for n, _, _ in unusable)) > n_rows:
         _, problem, fix = max(unusable)
         raise InputError(
             f"{n_unusable} of {n_rows} rows of {label} are unusable, which is over half. "

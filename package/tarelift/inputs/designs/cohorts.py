@@ -51,7 +51,7 @@ def compare_cohorts(summary: pa.Table, settings: Settings) -> pa.Table:
     for key in (*TEST, "unit_id", "period"):
         ledger.set_aside(ledger.cells[key].isna(), missing(key), "n_rows")
     ledger.set_aside(ledger.cells["is_treated"].isna(), _NO_FLAG, "n_rows")
-    keys = {text: key for text in sorted(ledger.cells["period"].unique()) if (key := period_key(text))}
+    keys = {text: found for text in sorted(ledger.cells["period"].unique()) if (found := period_key(text))}
     ledger.set_aside(~ledger.cells["period"].isin(keys), _NO_PERIOD, "n_rows")
     periods = sorted(set(keys.values()))
     times = {key: time for time, key in enumerate(periods)}
@@ -95,8 +95,8 @@ def _compare(
         fix = suggest(absent[0], set(cells["unit_id"]))
         ledger.note(cells["n"], Issue(f"`treated` names `{absent[0]}`, which has no usable row", fix))
         return
-    is_control = ~cells.groupby("unit_id")["is_treated"].transform("any")
-    n_controls = is_control.groupby(cells["time"]).transform("sum")
+    is_untreated = ~cells.groupby("unit_id")["is_treated"].transform("any")
+    n_controls = is_untreated.groupby(cells["time"]).transform("sum")
     ledger.set_aside(2 * n_controls < n_controls.max(), _THIN_PERIOD)
 
     cells = ledger.cells
@@ -106,7 +106,7 @@ def _compare(
     outcomes[unit, time], is_on[unit, time] = cells["low"], cells["is_treated"]
     labels = [period_name(text) for text in cells.groupby("time")["period"].min()]
     is_within = np.array([_is_within(periods[at], design) for at in times], bool)
-    is_control = ~is_on.any(axis=1)
+    is_control: Bools = np.asarray(~is_on.any(axis=1))
     start, stop, faults = _spells(is_on & is_within, ~(is_within & (is_on | np.isnan(outcomes))), design)
 
     is_open = ~is_control

@@ -23,7 +23,7 @@ def summarise_panel(source: Source, design: PanelDesign) -> ibis.Table:
     outcomes = source.numbers(*(source.column(name, "outcome") for name in design.outcome))
     rows = source.table.select(**keys, **{f"y_{i}": finite(y) for i, y in enumerate(outcomes)})
 
-    measures = {}
+    measures: dict[str, ibis.Value] = {}
     for i in range(len(outcomes)):
         y = rows[f"y_{i}"]
         measures |= {

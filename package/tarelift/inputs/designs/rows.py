@@ -5,7 +5,7 @@ from uuid import uuid4
 import duckdb
 import ibis
 
-from tarelift.inputs.designs.build import Kind, build
+from tarelift.inputs.designs.build import build
 from tarelift.inputs.files import unreadable
 from tarelift.inputs.read import Given, built_rows, open_table
 from tarelift.inputs.rows import ROW_TYPES
@@ -13,7 +13,7 @@ from tarelift.settings import Settings
 
 
 def design_rows(
-    con: ibis.BaseBackend, given: Given, kind: Kind, source: str, settings: Settings
+    con: ibis.BaseBackend, given: Given, kind: str, source: str, settings: Settings
 ) -> list[ibis.Table]:
     """Tables in the layout `ROW_TYPES`. `source` names the files or the relation."""
     design = "`tarelift_unit_design`" if kind == "units" else "`tarelift_panel_design`"
@@ -24,9 +24,7 @@ def design_rows(
         raise unreadable(source, error) from None
     # Sorted, so that row numbers repeat from run to run.
     experiments, placebos, tallies = (
-        con.create_table(
-            f"tarelift__built_{uuid4().hex}", con.to_pyarrow(own.order_by(*own.columns)), temp=True
-        )
+        con.create_table(f"tarelift__built_{uuid4().hex}", own.order_by(*own.columns).to_pyarrow(), temp=True)
         for own in built
     )
     columns = {name: tallies[name] for name in tallies.columns}

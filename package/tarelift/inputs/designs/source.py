@@ -9,6 +9,9 @@ from tarelift.inputs.designs.layout import TEST
 from tarelift.settings import Settings
 from tarelift.settings.designs import Layout
 
+# Sums of the squares of anything larger could overflow.
+LARGEST = 1e100
+
 
 class Source:
     """`label` names the table in errors, and `setting` the design."""
@@ -71,5 +74,5 @@ class Source:
 
 
 def finite(number: NumericValue) -> NumericValue:
-    """NULL for NaN, infinity, and numbers whose squares would overflow."""
-    return ibis.ifelse(number.abs() < 1e100, number, None)
+    """NULL for NaN too, which both engines rank above every number."""
+    return ibis.ifelse(number.abs() < LARGEST, number, None)

@@ -1,85 +1,93 @@
 """Unit rows to moments by arm and bucket, in the user's own engine."""
 
+from typing import NamedTuple
+
 import ibis
 from ibis.expr.types import NumericValue, Value
 
-from tarelift.inputs.designs.source import Source, finite
+from tarelift.inputs.designs.layout import TEST
+from tarelift.inputs.designs.source import LARGEST, Source, finite
 from tarelift.inputs.designs.splits import bucket
 from tarelift.settings.designs import UnitDesign
 
 # Reading and hashing the ids costs more than all the rest. Past this many rows it is done only where
 # A/A splits are the placebos, and pre-period placebos are left to show a standard error that is too small.
 _ALWAYS_SPLIT = 5_000_000
+_OF_Y = ("y_mean", "y_variance")
+_OF_X = ("x_mean", "x_variance", "covariance", "paired_y_mean")
+
+
+class _Outcome(NamedTuple):
+    """An outcome y, and its pre-period value x."""
+
+    y: NumericValue
+    x: NumericValue | None
+
+    def cleaned(self) -> "_Outcome":
+        return _Outcome(finite(self.y), None if self.x is None else finite(self.x))
 
 
 def summarise_units(source: Source, design: UnitDesign) -> ibis.Table:
-    """Moments of the outcome y and its pre-period value x, by `TEST`, `variant` and `bucket`."""
+    """By `TEST`, `variant` and `bucket`: the rows, those with a y, those with an x too, and their moments."""
     keys = {**source.test_keys(), "variant": source.table[source.required("variant")]}
     unit_id = source.required("unit_id") if design.placebos == "aa_splits" else source.optional("unit_id")
-    values = [_outcome_and_pre(source, design, name) for name in design.outcome]
-    if unit_id is None:
-        return _moments(source, keys, values)
-    if design.placebos != "aa_splits" and all(x is not None for _, x in values):
-        whole = _moments(source, keys, values)
-        tests = whole.group_by("metric", "experiment_id").agg(n=whole.n.sum(), n_pre=whole.n_pre.sum())
-        needs = tests.agg(n=tests.n.sum(), n_without=tests.count(where=(tests.n > 0) & (tests.n_pre == 0)))
-        n, n_without = needs.fill_null(0).to_pyarrow().to_pylist()[0].values()
-        if n > _ALWAYS_SPLIT * len(values) and not n_without:
-            return whole
-    return _moments(source, {**keys, "bucket": bucket(source.table[unit_id])}, values)
+    outcomes = [_read_outcome(source, design, name) for name in design.outcome]
+    cleaned = [own.cleaned() for own in outcomes]
+    has_pre = design.placebos != "aa_splits" and all(own.x is not None for own in outcomes)
+    if unit_id is None or has_pre:
+        # Testing each value costs half as much again, and one that would fail shows in the moments.
+        quick = _moments(source, keys, outcomes)
+        n_rows, lacks_pre, is_dirty = _survey(quick)
+        if unit_id is None or n_rows > _ALWAYS_SPLIT * len(outcomes):
+            whole = _moments(source, keys, cleaned) if is_dirty else quick
+            if unit_id is None or not (_survey(whole)[1] if is_dirty else lacks_pre):
+                return whole
+    return _moments(source, {**keys, "bucket": bucket(source.table[unit_id])}, cleaned)
 
 
-def _outcome_and_pre(
-    source: Source, design: UnitDesign, name: str
-) -> tuple[NumericValue, NumericValue | None]:
+def _read_outcome(source: Source, design: UnitDesign, name: str) -> _Outcome:
     named = design.pre_outcome.get(name) if isinstance(design.pre_outcome, dict) else design.pre_outcome
+    pre = source.cells.find(f"pre_{name}")
     if named or design.placebos == "pre_period":
         pre = source.column(named or f"pre_{name}", "pre_outcome")
-    else:
-        pre = source.cells.find(f"pre_{name}")
     y, *x = source.numbers(source.column(name, "outcome"), *([] if pre is None else [pre]))
-    return y, x[0] if x else None
+    return _Outcome(y, x[0] if x else None)
 
 
-def _moments(
-    source: Source,
-    keys: dict[str, Value],
-    values: list[tuple[NumericValue, NumericValue | None]],
-) -> ibis.Table:
+def _moments(source: Source, keys: dict[str, Value], outcomes: list[_Outcome]) -> ibis.Table:
     """One pass over the rows. Means and variances, unlike sums of squares, survive a large offset."""
-    columns = {}
-    for i, (y, x) in enumerate(values):
-        columns[f"y_{i}"] = finite(y)
-        if x is not None:
-            columns[f"x_{i}"] = ibis.ifelse(finite(y.abs() + x.abs()).notnull(), x, None)
-    rows = source.table.select(**keys, **columns)
-
+    rows = source.table.select(
+        **keys,
+        **{f"y_{i}": own.y for i, own in enumerate(outcomes)},
+        **{f"x_{i}": own.x for i, own in enumerate(outcomes) if own.x is not None},
+    )
     measures: dict[str, Value] = {}
-    for i in range(len(values)):
+    blanks = {} if "bucket" in keys else {"bucket": ibis.literal(0, "int64")}
+    for i, outcome in enumerate(outcomes):
         y = rows[f"y_{i}"]
-        own = {"n_rows": rows.count(), "n": y.count(), "y_mean": y.mean(), "y_variance": y.var(how="pop")}
-        if f"x_{i}" in columns:
-            x = rows[f"x_{i}"]
-            own |= {
-                "n_pre": x.count(),
-                "x_mean": x.mean(),
-                "x_variance": x.var(how="pop"),
-                "covariance": x.cov(y, how="pop"),
-                "paired_y_mean": (y + 0 * x).mean(),
-            }
+        # DuckDB's variance raises on NaN, and its covariance does not.
+        own = {"n_rows": rows.count(), "n": y.count(), "y_mean": y.mean(), "y_variance": y.cov(y, how="pop")}
+        if outcome.x is None:
+            blanks |= {f"{name}_{i}": ibis.null("float64") for name in _OF_X}
+            blanks[f"n_pre_{i}"] = ibis.literal(0, "int64")
+        else:
+            # Adding 0 times one value leaves the other only where both are given.
+            x, paired = rows[f"x_{i}"] + 0 * y, y + 0 * rows[f"x_{i}"]
+            moments = x.mean(), x.cov(x, how="pop"), x.cov(y, how="pop"), paired.mean()
+            own |= {"n_pre": x.count(), **dict(zip(_OF_X, moments, strict=True))}
         measures |= {f"{name}_{i}": measure for name, measure in own.items()}
     totals = rows.group_by(*keys).agg(**measures)
+    totals = totals.mutate(**blanks, variant=source.text(totals, "variant"))
+    return source.by_outcome(totals, ["variant", "bucket"], ["n_rows", "n", "n_pre", *_OF_Y, *_OF_X])
 
-    absent = {"n_pre": ibis.literal(0, "int64")}
-    absent |= dict.fromkeys(["x_mean", "x_variance", "covariance", "paired_y_mean"], ibis.null("float64"))
-    totals = totals.mutate(
-        **{
-            f"{name}_{i}": blank
-            for i, (_, x) in enumerate(values)
-            if x is None
-            for name, blank in absent.items()
-        },
-        variant=source.text(totals, "variant"),
-        bucket=totals["bucket"].cast("int64") if "bucket" in keys else ibis.literal(0, "int64"),
+
+def _survey(moments: ibis.Table) -> tuple[int, bool, bool]:
+    """How many values there are, whether some test has no x, and whether some value may not be finite."""
+    size = sum(moments[name].abs().fill_null(0) for name in (*_OF_Y, *_OF_X))
+    tests = moments.group_by(TEST).agg(n=moments.n.sum(), n_pre=moments.n_pre.sum(), size=size.max())
+    found = tests.agg(
+        n=tests.n.sum().fill_null(0),
+        lacks_pre=((tests.n > 0) & (tests.n_pre == 0)).any(),
+        is_dirty=(~(tests["size"] < LARGEST)).any(),
     )
-    return source.by_outcome(totals, ["variant", "bucket"], ["n_rows", "n", "y_mean", "y_variance", *absent])
+    return tuple(found.to_pyarrow().to_pylist()[0].values())

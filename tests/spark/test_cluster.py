@@ -1,0 +1,215 @@
+"""Spark's tables against DuckDB's, on a cluster of two workers that listens on loopback only."""
+
+import os
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+
+import duckdb
+import ibis
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+import yaml
+
+import tarelift
+from tarelift import demo
+from tarelift.designs import estimate_panel, estimate_units
+from tarelift.inputs.designs.splits import bucket
+from tarelift.settings import parse_settings
+from tests.simulated_designs import panel, unit_rows
+from tests.support import BIN, require
+
+CLUSTER = {
+    "spark.master": "local-cluster[2,1,1024]",
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.shuffle.partitions": "2",
+    # Collecting a large input would fail.
+    "spark.driver.maxResultSize": "20m",
+}
+
+
+@pytest.fixture(scope="module")
+def environment():
+    require(find_spec("pyspark"), "pyspark: install the `spark` extra")
+    require(shutil.which("java") or os.environ.get("JAVA_HOME"), "Java 17")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("SPARK_LOCAL_HOSTNAME", "127.0.0.1")
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        yield patch
+
+
+@pytest.fixture(scope="module")
+def home(environment, tmp_path_factory):
+    """The workers write under Spark's home, so it gets a scratch one."""
+    import pyspark
+
+    home = tmp_path_factory.mktemp("spark")
+    for name in ("bin", "jars", "python"):
+        (home / name).symlink_to(os.path.join(pyspark.__path__[0], name))
+    environment.setenv("SPARK_HOME", str(home))
+    return home
+
+
+@pytest.fixture(scope="module")
+def session(home):
+    from pyspark.sql import SparkSession
+
+    with SparkSession.builder.config(
+        map=CLUSTER | {"spark.sql.warehouse.dir": str(home)}
+    ).getOrCreate() as own:
+        yield own
+
+
+@pytest.fixture
+def upload(session, tmp_path):
+    con = ibis.pyspark.connect(session)
+
+    def upload(frame):
+        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.parquet"
+        pd.DataFrame.from_arrow(frame).to_parquet(path)
+        return con.read_parquet(path)
+
+    return upload
+
+
+def assert_same(ours, expected):
+    """To 1e-6 of each number, or of its column's largest where it is near zero."""
+    keys = [name for name in expected if pd.api.types.is_string_dtype(expected[name].dropna())]
+    ours, expected = (
+        own[list(expected)].sort_values(keys, kind="stable", ignore_index=True) for own in (ours, expected)
+    )
+    for name in expected:
+        if expected[name].dtype == float:
+            floor = 1e-9 * np.nan_to_num(expected[name].abs().max())
+            np.testing.assert_allclose(ours[name].astype(float), expected[name], 1e-6, floor, err_msg=name)
+        else:
+            assert (
+                ours[name].fillna(np.nan).astype(str).tolist()
+                == expected[name].fillna(np.nan).astype(str).tolist()
+            ), name
+
+
+def assert_same_analysis(ours, expected):
+    assert set(ours.tables) == set(expected.tables)
+    for name in expected.tables:
+        assert_same(getattr(ours, name), getattr(expected, name))
+
+
+def test_a_unit_falls_in_the_same_bucket(upload):
+    numbers = [0, 7, -3, 2**31, 2**63 - 1, -(2**63), 58875, 12]
+    texts = ["7", " 7", "058875", "1.5", "1e3", "España", "9" * 25, ""]
+    ids = pd.DataFrame({"number": numbers, "text": texts, "float": [*map(float, range(7)), None]})
+    ours, expected = (
+        table.mutate(**{f"of_{name}": bucket(table[name]) for name in ids}).to_pandas()
+        for table in (upload(ids), ibis.memtable(ids))
+    )
+    assert_same(ours, expected)
+
+
+def test_fits_by_metric_equal_the_library_s(upload):
+    from tarelift.spark.fit import analyze_in_cluster
+
+    simulated = demo.simulate()
+    experiments = simulated.experiments.drop_columns("is_launched")
+    ours = analyze_in_cluster(upload(experiments), upload(simulated.placebos), parse_settings(demo.SETTINGS))
+    assert all(table.get_backend().name == "pyspark" for table in ours.tables.values())
+    assert_same_analysis(ours, tarelift.analyze(experiments, simulated.placebos, **demo.SETTINGS))
+
+
+def test_a_worker_s_refusal_reaches_the_user(upload):
+    from tarelift.spark.fit import analyze_in_cluster
+
+    rows = pd.DataFrame(
+        {"experiment_id": "a", "metric": ["m", "n"], "estimate": 1.0, "std_error": [1.0, 0.0]}
+    )
+    with pytest.raises(tarelift.InputError, match="In the metric `n`.*std_error"):
+        analyze_in_cluster(upload(rows), None, parse_settings({}))
+
+
+@pytest.mark.filterwarnings("ignore:Some of the")
+def test_the_job_estimates_from_unit_rows_and_a_panel(session, tmp_path):
+    from tarelift.spark.job import run
+
+    rng = np.random.default_rng(0)
+    units = pd.concat([unit_rows(rng, 900, "cuped"), unit_rows(rng, 900, "plain").assign(pre_outcome=np.nan)])
+    units.iloc[:3, -1] = np.nan, np.inf, -np.inf
+    sales = panel(rng).rename(columns={"outcome": "sales"})
+    design = {"outcome": "sales", "method": "synthetic_control"}
+    paths = {name: str(tmp_path / f"{name}.parquet") for name in ("units", "panel")}
+    units.to_parquet(paths["units"], index=False)
+    sales.to_parquet(paths["panel"])
+    run(session, parse_settings(paths | {"panel_design": design}), str(tmp_path))
+
+    experiments, placebos, issues = map(
+        pd.concat, zip(estimate_units(units), estimate_panel(sales, **design), strict=True)
+    )
+    assert_same(
+        pq.read_table(tmp_path / "tarelift__effects").to_pandas(),
+        tarelift.analyze(experiments, placebos).effects,
+    )
+    assert_same(pq.read_table(tmp_path / "tarelift__input_issues").to_pandas(), issues)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("columns", ["i as unit_id, level + noise as pre_outcome", "'u' || i as unit_id"])
+def test_ten_million_unit_rows(session, tmp_path, columns):
+    from tarelift.spark.fit import analyze_in_cluster
+
+    path = tmp_path / "units.parquet"
+    duckdb.sql(f"""
+        copy (
+            select
+                'e' || hash(i, 1) % 40 as experiment_id, if(hash(hash(i)) % 2 = 0, 'control', 'b') as variant,
+                level + random() as outcome, {columns}
+            from (select i, random() as level, random() as noise from range(10_000_000) as units (i))
+        ) to '{path}'
+    """)
+    ours, expected = (
+        estimate_units(con.read_parquet(path))
+        for con in (ibis.pyspark.connect(session), ibis.duckdb.connect())
+    )
+    assert_same_analysis(analyze_in_cluster(*ours[:2], parse_settings({})), tarelift.analyze(*expected[:2]))
+
+
+@pytest.mark.full
+def test_two_hundred_metrics(upload):
+    from tarelift.spark.fit import analyze_in_cluster
+
+    demos = [demo.simulate(seed) for seed in range(67)]
+    experiments, placebos = (
+        pd.concat(
+            getattr(own, role).to_pandas().assign(metric=lambda rows, seed=seed: rows.metric + f"_{seed}")
+            for seed, own in enumerate(demos)
+        )
+        .query("metric != 'churn_points_0'")
+        .drop(columns="is_launched", errors="ignore")
+        .reset_index(drop=True)
+        for role in ("experiments", "placebos")
+    )
+    settings = {"primary_metric": "conversion_lift_0"}
+    ours = analyze_in_cluster(upload(experiments), upload(placebos), parse_settings(settings))
+    assert len(ours.metrics) == 200
+    assert_same_analysis(ours, tarelift.analyze(experiments, placebos, **settings))
+
+
+@pytest.mark.full
+def test_spark_submit(home, tmp_path):
+    units = unit_rows(np.random.default_rng(0), 1000)
+    units.to_parquet(tmp_path / "units.parquet")
+    (tmp_path / "vars.yml").write_text(yaml.dump({"tarelift_units": str(tmp_path / "units.parquet")}))
+    job = subprocess.check_output([sys.executable, "-m", "tarelift.spark"], text=True).strip()
+    options = [f"--conf={name}={value}" for name, value in CLUSTER.items()]
+    subprocess.run(
+        [BIN / "spark-submit", *options, job, "--vars", "vars.yml", "--out", tmp_path],
+        cwd=tmp_path,
+        check=True,
+    )
+    expected = tarelift.analyze(*estimate_units(units)[:2]).effects
+    assert_same(pq.read_table(tmp_path / "tarelift__effects").to_pandas(), expected)
