@@ -22,6 +22,7 @@ from tarelift.settings import parse_settings
 from tests.simulated_designs import panel, unit_rows
 from tests.support import BIN, require
 
+JAVA_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 CLUSTER = {
     "spark.master": "local-cluster[2,1,1024]",
     "spark.driver.host": "127.0.0.1",
@@ -29,6 +30,8 @@ CLUSTER = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.sql.shuffle.partitions": "2",
+    # The tests are over before a slower compiler would pay.
+    **dict.fromkeys(["spark.driver.extraJavaOptions", "spark.executor.extraJavaOptions"], JAVA_OPTIONS),
     # Collecting a large input would fail.
     "spark.driver.maxResultSize": "20m",
 }
@@ -129,7 +132,7 @@ def test_a_worker_s_refusal_reaches_the_user(upload):
     rows = pd.DataFrame(
         {"experiment_id": "a", "metric": ["m", "n"], "estimate": 1.0, "std_error": [1.0, 0.0]}
     )
-    with pytest.raises(tarelift.InputError, match="In the metric `n`.*std_error"):
+    with pytest.raises(tarelift.InputError, match=r"In the metric `n`.*std_error"):
         analyze_in_cluster(upload(rows), None, parse_settings({}))
 
 

@@ -53,6 +53,8 @@ def analyze_in_cluster(experiments: Any, placebos: Any, settings: Settings) -> C
     session = as_frame(experiments if spark.holds(experiments) else placebos).sparkSession
     experiments = as_frame(experiments, session)
     placebos = as_frame(PLACEBOS.empty_table() if placebos is None else placebos, session)
+    # Spark can't tell apart the columns of two frames that come from one, unless they are named anew.
+    placebos = placebos.toDF(*placebos.columns)
     experiments, placebos, metrics = _grouped(experiments, placebos, settings)
     if metrics is not None:
         settings.check_metrics(metrics)
@@ -139,7 +141,7 @@ def _by_group(
 
     left, right = (frame.repartition(tasks, GROUP).groupBy(GROUP) for frame in (experiments, placebos))
     cached = as_ibis(left.cogroup(right).applyInArrow(work, from_arrow_schema(packed))).cache()
-    if error := cached.error.min().execute():
+    if error := as_frame(cached.aggregate(cached.error.min())).first()[0]:
         raise InputError(error)
     return {name: cached.select(row=cached[name].unnest()).unpack("row") for name in layouts}
 

@@ -21,7 +21,8 @@ def as_frame(table: Any, session: SparkSession | None = None) -> DataFrame:
     """A table that is not on Spark is sent to `session`."""
     if not spark.holds(table):
         assert session
-        return session.createDataFrame(to_arrow(table))
+        rows = to_arrow(table)
+        return session.createDataFrame(rows if len(rows) else [], from_arrow_schema(rows.schema))
     if not isinstance(table, ibis.Table):
         return table
     con = table.get_backend()
