@@ -1,12 +1,14 @@
 """Between NumPy columns and Arrow tables with explicit schemas."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 TEXT, NUMBER, COUNT, FLAG = pa.string(), pa.float64(), pa.int64(), pa.bool_()
+_RUN = np.ndarray, list, tuple
 
 
 def schema(*runs: tuple[pa.DataType, str]) -> pa.Schema:
@@ -29,13 +31,14 @@ def stack(parts: Sequence[Mapping[str, Any]], layout: pa.Schema) -> pa.Table:
     """One table from runs of rows. Within a run, a single value is repeated and a missing one is NULL."""
     if not parts:
         return layout.empty_table()
-    sizes = [max(np.size(values) for values in part.values()) for part in parts]
-    columns = {}
+    sizes = [max((len(run) for run in part.values() if isinstance(run, _RUN)), default=1) for part in parts]
+    columns: dict[str, Any] = {}
     for field in layout:
-        kind, blank = (float, np.nan) if field.type == NUMBER else (object, None)
-        runs = (np.asarray(part.get(field.name, blank), dtype=kind) for part in parts)
-        columns[field.name] = np.concatenate(
-            [np.broadcast_to(run, n) for run, n in zip(runs, sizes, strict=True)]
+        given = (part.get(field.name) for part in parts)
+        runs = [run if isinstance(run, _RUN) else [run] * n for run, n in zip(given, sizes, strict=True)]
+        is_number = field.type == NUMBER
+        columns[field.name] = (
+            np.concatenate(runs, dtype=float, casting="unsafe") if is_number else [*chain(*runs)]
         )
     return to_table(columns, layout)
 

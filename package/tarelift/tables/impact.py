@@ -1,6 +1,8 @@
 """What a metric's launches claimed and what they likely delivered, by team and quarter."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import product
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -44,26 +46,29 @@ def impact_rows(
 
 def _buckets(experiments: pa.Table, launched: Ints) -> Iterator[tuple[str, str, Ints]]:
     """Each team and period that ran an experiment, with the totals, and which of `launched` it holds."""
-    team, date = experiments["team"], experiments["date"]
-    teams = pc.dictionary_encode(team.combine_chunks(), null_encoding="encode")
-    quarters = pc.dictionary_encode(
-        pc.add(pc.multiply(pc.year(date), 10), pc.quarter(date)).combine_chunks(), null_encoding="encode"
-    )
-    team_names = [
-        {None: "unknown", "all": "all (team)"}.get(name, name) for name in teams.dictionary.to_pylist()
-    ]
-    periods = [f"{q // 10}-Q{q % 10}" if q else "unknown" for q in quarters.dictionary.to_pylist()]
-    everything = (["all"], np.zeros(len(team), dtype=np.int64))
-    by_team = [everything] + [(team_names, teams.indices.to_numpy())] * (team.null_count < len(team))
-    by_period = [everything] + [(periods, quarters.indices.to_numpy())] * (date.null_count < len(date))
-    for names, team_code in by_team:
-        for labels, period_code in by_period:
-            key = team_code.astype(np.int64) * len(labels) + period_code
-            order = np.argsort(key[launched], kind="stable")
-            present = np.unique(key)
-            parts = np.split(order, np.searchsorted(key[launched][order], present[1:]))
-            for bucket, among in zip(present, parts, strict=True):
-                yield names[bucket // len(labels)], labels[bucket % len(labels)], among
+    yield "all", "all", np.arange(len(launched))
+    everything = (["all"], np.zeros(len(experiments), dtype=np.int64))
+    by_team, by_period = [everything], [everything]
+    if (team := experiments["team"]).null_count < len(team):
+        by_team.append(_labelled(team, lambda name: "all (team)" if name == "all" else name))
+    if (date := experiments["date"]).null_count < len(date):
+        quarter = pc.add(pc.multiply(pc.year(date), 10), pc.quarter(date))
+        by_period.append(_labelled(quarter, lambda code: f"{code // 10}-Q{code % 10}"))
+    for (names, team_code), (labels, period_code) in list(product(by_team, by_period))[1:]:
+        key = team_code * len(labels) + period_code
+        order = np.argsort(key[launched], kind="stable")
+        present = np.unique(key)
+        parts = np.split(order, np.searchsorted(key[launched][order], present[1:]))
+        for bucket, among in zip(present, parts, strict=True):
+            yield names[bucket // len(labels)], labels[bucket % len(labels)], among
+
+
+def _labelled(column: pa.ChunkedArray, label: Callable[[Any], str]) -> tuple[list[str], Ints]:
+    """The sorted labels, and each row's place among them."""
+    coded = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode")
+    labels = ["unknown" if value is None else label(value) for value in coded.dictionary.to_pylist()]
+    distinct, place = np.unique(labels, return_inverse=True)
+    return distinct.tolist(), place[coded.indices.to_numpy()]
 
 
 def _total_variance(pooled: Pooled, rows: Ints, among: Ints, is_log: bool) -> float:

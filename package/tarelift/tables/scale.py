@@ -16,7 +16,7 @@ _LARGEST_LOG = 300.0
 
 def as_reported(value: ArrayLike, is_log: ArrayLike) -> Floats:
     """A point, such as a quantile."""
-    return np.where(is_log, np.expm1(np.minimum(value, _LARGEST_LOG)), value)
+    return np.where(is_log, np.expm1(np.minimum(value, _LARGEST_LOG)), value)[()]
 
 
 def slope_at(value: ArrayLike, is_log: ArrayLike) -> Floats:
