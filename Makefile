@@ -3,11 +3,12 @@ DATABASE ?= $(or $(TARELIFT_DATABASE),tarelift.duckdb)
 BIN := .venv/bin
 SYNC := $(BIN)/uv sync --frozen --inexact
 
-.PHONY: run test test-full lint bench clean
+.PHONY: run test test-full spark lint bench clean
 
 run: .venv/.run
 	TARELIFT_DATABASE="$(DATABASE)" $(BIN)/dbt run
 	@$(BIN)/tarelift summary "$(DATABASE)"
+	@$(BIN)/tarelift report "$(DATABASE)" --out report.html
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2
@@ -19,7 +20,10 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	TARELIFT_DATABASE=:memory: $(BIN)/sqlfluff lint models
+	TARELIFT_DATABASE=:memory: $(BIN)/sqlfluff lint models data_tests
+
+# With this installed, `make test` runs the Spark tests too.
+spark: .venv/.spark
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks

@@ -14,6 +14,13 @@ models:
   tarelift:
     +materialized: table
     +schema: tarelift_work
-    marts:
+    tarelift__input_rows: &survives_empty_runs
+      +pre_hook: {sql: "{{ tarelift.tarelift__set_rows_aside() }}", transaction: false}
+      +post_hook: "{{ tarelift.tarelift__put_rows_back() }}"
+    intermediate: *survives_empty_runs
+    history: &public
       +schema: null
       +contract: {enforced: true}
+      +persist_docs: {relation: true, columns: true}
+    marts:
+      <<: [*public, *survives_empty_runs]

@@ -1,16 +1,51 @@
 {#- One of the tables that the library fitted. Like every public table, it waits for the gate. -#}
 {% macro tarelift__fitted(name) %}
     -- depends_on: {{ ref('tarelift', 'tarelift__gate') }}
-    select unnest({{ name }}, max_depth := 2) from {{ ref('tarelift', 'tarelift__fits') }}
+    {% set stored = tarelift.tarelift__stored(name) %}
+    {% if flags.EMPTY %}
+        {{ tarelift.tarelift__no_rows() }}
+    {% else %}
+        select * from {{ stored }}
+        order by metric, rowid
+    {% endif %}
 {% endmacro %}
 
 
-{#- Each public table's name, and its relation. dbt knows the graph only once parsing is over. -#}
+{#- A table of the stored fits, which the model tarelift__fits keeps beside its own. -#}
+{% macro tarelift__stored(name) %}
+    {% set fits = ref('tarelift', 'tarelift__fits') %}
+    {% do return(fits.incorporate(path={'identifier': fits.identifier ~ '__' ~ name})) %}
+{% endmacro %}
+
+
+{#- The columns of the model's contract, and no rows. -#}
+{% macro tarelift__no_rows() %}
+    select
+        {% for column in model.columns.values() %}
+            null::{{ column.data_type }} as "{{ column.name }}"{{ ',' if not loop.last }}
+        {% endfor %}
+    where false
+{% endmacro %}
+
+
+{#- The node of one of the package's models. dbt knows the graph only once parsing is over. -#}
+{% macro tarelift__node(name) %}
+    {% do return(graph.nodes['model.tarelift.tarelift__' ~ name] if execute else {'columns': {}}) %}
+{% endmacro %}
+
+
+{#- Each public table's relation and docs, by its name. -#}
 {% macro tarelift__public_tables() %}
     {% set tables = {} %}
     {% for node in (graph.nodes.values() if execute else []) %}
         {% if node.resource_type == 'model' and node.fqn[:2] in (['tarelift', 'marts'], ['tarelift', 'history']) %}
-            {% do tables.update({node.name: node.relation_name}) %}
+            {% set columns = {} %}
+            {% for column in node.columns.values() %}
+                {% do columns.update({column.name: column.description}) %}
+            {% endfor %}
+            {% do tables.update({
+                node.name: {'relation': node.relation_name, 'description': node.description, 'columns': columns}
+            }) %}
         {% endif %}
     {% endfor %}
     {% do return(tables) %}

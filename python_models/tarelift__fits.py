@@ -1,7 +1,8 @@
 def model(dbt, session):
     from tarelift.nightly.fit import fit_rows
 
+    invocation = dbt.ref("tarelift__invocation")
     settings = dbt.ref("tarelift__stg_settings")
     rows = dbt.ref("tarelift__int_matched")
     dbt.ref("tarelift__int_tally")
-    return fit_rows(settings, rows)
+    return fit_rows(session, dbt.this, invocation, settings, rows)

@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +32,15 @@ def shared(path):
     if not found.exists():
         pytest.skip(f"needs {found}, which is not part of the project")
     return found
+
+
+def copy_project(folder):
+    """What a user would fetch: the dbt package and its library."""
+    for name in ("data_tests", "macros", "models", "package", "python_models"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("dbt_project.yml", "profiles.yml", "pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, folder)
+    return folder
 
 
 @dataclass

@@ -1,50 +1,117 @@
-"""Fit the checked rows, and pack all fitted tables into the one table that a Python model may return."""
+"""Bring the stored fits up to date: fit the metrics that changed, and drop those that are gone."""
 
-import numpy as np
+import logging
+import os
+import time
+from collections.abc import Collection, Iterator
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
 import pyarrow as pa
-import pyarrow.compute as pc
-from duckdb import DuckDBPyRelation
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from tarelift.nightly.session import read_run, stops_cleanly
-from tarelift.tables.estimates import EXPERIMENTS, PLACEBOS
-from tarelift.tables.fit import SCHEMAS, fit_metrics, primary_launches
+from tarelift.nightly.batches import Batch, plan_batches, read_batches
+from tarelift.nightly.fingerprints import Fingerprint, hash_launches, take_fingerprints
+from tarelift.nightly.folder import PublishFolder
+from tarelift.nightly.session import read_invocation, read_run, stops_cleanly
+from tarelift.nightly.store import Store, fingerprint_table
+from tarelift.nightly.workers import fit_jobs
+from tarelift.settings import Settings
+from tarelift.tables.fit import primary_launches
+from tarelift.tables.launches import KEYS
 
-# DuckDB reads 2,048 rows at a time however long their lists are, so the lists stay short.
-_LIST_LENGTH = 128
-PACKED = pa.schema(
-    [("metric", pa.string()), *((name, pa.list_(pa.struct(own))) for name, own in SCHEMAS.items())]
-)
+_log = logging.getLogger("tarelift")
+_SECONDS_BETWEEN_REPORTS = 5
+# A worker takes as long to start as a batch or two take to fit.
+_BATCHES_PER_WORKER, _MOST_WORKERS = 2, 4
 
 
 @stops_cleanly
-def fit_rows(staged_settings: DuckDBPyRelation, rows: DuckDBPyRelation) -> pa.Table:
-    settings = read_run(staged_settings).settings
-    named = rows.filter("input = 'experiments' and metric is not null").select("metric").distinct()
-    settings.check_metrics([metric for (metric,) in named.fetchall()])
-    experiments, placebos = (
-        rows.filter(f"outcome = 'used' and input = '{role}'")
-        .select(*layout.names)
-        .to_arrow_table()
-        .cast(layout)
-        for role, layout in (("experiments", EXPERIMENTS), ("placebos", PLACEBOS))
+def fit_rows(
+    session: DuckDBPyConnection,
+    this: Any,
+    invocation: DuckDBPyRelation,
+    staged_settings: DuckDBPyRelation,
+    rows: DuckDBPyRelation,
+) -> DuckDBPyRelation:
+    """`this` is dbt's name for the model. Returns each metric's fingerprint, and whether it was refitted."""
+    command, settings = read_invocation(invocation), read_run(staged_settings).settings
+    with session.cursor() as con:
+        store = Store(con, (this.database, this.schema, this.identifier))
+        if command.is_empty:
+            fingerprints, refitted = store.fingerprints(), set()
+        else:
+            if settings.publish_dir:
+                # Publishing comes last, by when it is too late to leave the public tables as they were.
+                PublishFolder(settings.publish_dir).prepare(command.public_tables)
+            fingerprints, refitted = update_fits(store, rows.sql_query(), settings, command.is_full_refresh)
+    is_refitted = pa.array([metric in refitted for metric in fingerprints], pa.bool_())
+    return session.from_arrow(
+        fingerprint_table(fingerprints.values()).append_column("is_refitted", is_refitted)
     )
-    launches = None
-    if settings.primary_metric is not None:
-        is_primary = pc.field("metric") == settings.primary_metric
-        launches = primary_launches(experiments.filter(is_primary), placebos.filter(is_primary), settings)
-    tables = fit_metrics(experiments, placebos, settings, launches).tables
-    return pa.concat_tables([_pack(name, table) for name, table in tables.items()])
 
 
-def _pack(name: str, table: pa.Table) -> pa.Table:
-    """Rows of `PACKED` that hold the table as short lists, each within one metric."""
-    metric = table["metric"].combine_chunks()
-    changes = np.flatnonzero(pc.not_equal(metric[1:], metric[:-1]).to_numpy(zero_copy_only=False)) + 1
-    starts = np.union1d(changes, np.arange(0, len(table), _LIST_LENGTH)).astype(np.int32)
-    columns = {field.name: pa.nulls(len(starts), field.type) for field in PACKED}
-    columns["metric"] = metric.take(starts)
-    structs = pa.StructArray.from_arrays(
-        [column.combine_chunks() for column in table.columns], fields=table.schema
+def update_fits(
+    store: Store, rows: str, settings: Settings, is_full_refresh: bool = False
+) -> tuple[dict[str, Fingerprint], set[str]]:
+    """`rows` is a query for the matched rows. Returns the fingerprints, and the metrics that were fitted."""
+    con, used = store.con, f"select * from ({rows}) where outcome = 'used'"
+    if settings.metrics or settings.primary_metric is not None:
+        named = con.sql(
+            f"select distinct metric from ({rows}) where input = 'experiments' and metric notnull"
+        )
+        settings.check_metrics([metric for (metric,) in named.fetchall()])
+    stored = {} if is_full_refresh else store.fingerprints()
+    current, launches = _with_launches(con, used, settings, take_fingerprints(con, used, settings), stored)
+    stale = {metric for metric, fingerprint in current.items() if stored.get(metric) != fingerprint}
+    _log.info(f"Tarelift is fitting {len(stale)} of {len(current)} metrics")
+    batches = plan_batches(own for metric, own in current.items() if metric in stale)
+    with store.keeping(list(current.keys() - stale)):
+        if batches:
+            jobs = ((*tables, settings, launches) for tables in read_batches(con, used, batches))
+            with closing(fit_jobs(jobs, _count_workers(settings, batches))) as results:
+                for batch, tables in zip(_with_progress(batches), results, strict=True):
+                    store.add({**tables, "fingerprints": fingerprint_table(batch)})
+    return current, stale
+
+
+def _with_launches(
+    con: DuckDBPyConnection,
+    used: str,
+    settings: Settings,
+    current: dict[str, Fingerprint],
+    stored: dict[str, Fingerprint],
+) -> tuple[dict[str, Fingerprint], pa.Table | None]:
+    """The fingerprints completed, and the primary metric's launches wherever a fit could need them."""
+    followers, primary = (
+        [own.metric for own in current.values() if own.follows_primary],
+        settings.primary_metric,
     )
-    columns[name] = pa.ListArray.from_arrays(np.append(starts, len(table)), structs)
-    return pa.table(columns, schema=PACKED)
+    if primary is None or not followers:
+        return current, None
+    before = {metric: own.before_launches() for metric, own in stored.items()}
+    if all(before.get(metric) == current.get(metric) for metric in (primary, *followers)):
+        return current | {metric: stored[metric] for metric in followers}, None
+    # If every row of the primary metric was set aside, nothing launches.
+    launches = pa.table({key: pa.array([], pa.string()) for key in KEYS})
+    if primary in current:
+        [tables] = read_batches(con, used, [[current[primary]]])
+        launches = primary_launches(*tables, settings)
+    hashes = hash_launches(con, used, launches)
+    return current | {m: replace(current[m], launches_hash=hashes.get(m, "0")) for m in followers}, launches
+
+
+def _count_workers(settings: Settings, batches: Collection[Batch]) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(settings.workers or min(cores, _MOST_WORKERS), len(batches) // _BATCHES_PER_WORKER)
+
+
+def _with_progress(batches: list[Batch]) -> Iterator[Batch]:
+    n_done, n_metrics, last_report = 0, sum(map(len, batches)), time.monotonic()
+    for batch in batches:
+        if time.monotonic() - last_report >= _SECONDS_BETWEEN_REPORTS:
+            _log.info(f"Tarelift has fitted {n_done} of {n_metrics} metrics")
+            last_report = time.monotonic()
+        yield batch
+        n_done += len(batch)

@@ -4,7 +4,6 @@ import json
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
@@ -43,8 +42,9 @@ def stops_cleanly(call: Callable[_Arguments, _Result]) -> Callable[_Arguments, _
     @wraps(call)
     def guarded(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
         logger, console = logging.getLogger("tarelift"), _DbtConsole()
-        level = logger.level
+        level, propagates = logger.level, logger.propagate
         logger.setLevel(logging.INFO)
+        logger.propagate = False
         logger.addHandler(console)
         try:
             return call(*args, **kwargs)
@@ -53,6 +53,7 @@ def stops_cleanly(call: Callable[_Arguments, _Result]) -> Callable[_Arguments, _
         finally:
             logger.removeHandler(console)
             logger.setLevel(level)
+            logger.propagate = propagates
 
     return guarded
 
@@ -75,16 +76,29 @@ def read_run(staged_settings: DuckDBPyRelation) -> Run:
 
 
 @dataclass(frozen=True)
-class Invocation:
-    """The command that is running. `public_tables` has each output's relation under its name."""
+class PublicTable:
+    """`columns` has each column's description."""
 
-    run_id: str
-    started_at: datetime
+    relation: str
+    description: str
+    columns: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """The command that is running."""
+
     is_empty: bool
     is_full_refresh: bool
-    public_tables: dict[str, str]
+    public_tables: dict[str, PublicTable]
 
 
 def read_invocation(invocation: DuckDBPyRelation) -> Invocation:
-    row = dict(zip(invocation.columns, invocation.fetchall()[0], strict=True))
-    return Invocation(**{**row, "public_tables": json.loads(row["public_tables"])})
+    """The flags come from dbt itself, since a partial run may not have rebuilt the model."""
+    from dbt.flags import get_flags
+
+    is_empty, is_full_refresh = (
+        bool(getattr(get_flags(), flag, False)) for flag in ("EMPTY", "FULL_REFRESH")
+    )
+    tables = json.loads(invocation.select("public_tables").fetchall()[0][0])
+    return Invocation(is_empty, is_full_refresh, {name: PublicTable(**own) for name, own in tables.items()})

@@ -1,0 +1,18 @@
+-- Each result is there once, under a key with no NULL in it.
+{% for name, key in {
+    'effects': 'metric, experiment_id, variant',
+    'experiment_estimates': 'metric, experiment_id, variant',
+    'bias': 'metric, placebo_group',
+    'effect_quantiles': 'metric, quantile',
+    'simex_curves': 'metric, quantile, noise_multiple',
+    'metrics': 'metric',
+    'impact': 'metric, team, period',
+}.items() %}
+    {{ 'union all' if not loop.first }}
+    select
+        'tarelift__{{ name }}' as table_name,
+        concat_ws(', ', {{ key }}) as result_key
+    from {{ ref('tarelift__' ~ name) }}
+    group by {{ key }}
+    having count(*) > 1 or {{ key | replace(', ', ' is null or ') }} is null
+{% endfor %}

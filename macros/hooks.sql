@@ -1,0 +1,38 @@
+{#- Hooks on the package's own models. None runs for a host's. -#}
+
+
+{#- `dbt run --empty` rebuilds each table without rows. These two hooks carry the old rows across it. -#}
+{% macro tarelift__set_rows_aside() %}
+    {% set existing = load_relation(this) if execute and flags.EMPTY else none %}
+    {% if existing and existing.is_table %}
+        create or replace temporary table {{ model.name }}__kept as select * from {{ this.render() }}
+    {% endif %}
+{% endmacro %}
+
+
+{% macro tarelift__put_rows_back() %}
+    {% if execute and flags.EMPTY and config.get('materialized') == 'table' %}
+        {% set kept = model.name ~ '__kept' %}
+        {% set old = run_query(
+            "select column_name from duckdb_columns() where database_name = 'temp' and table_name = '" ~ kept ~ "'"
+        ).columns[0].values() %}
+        {% set shared = adapter.get_columns_in_relation(this) | selectattr('name', 'in', old) | list %}
+        {% if shared %}
+            delete from {{ this.render() }};
+            insert into {{ this.render() }} by name select {{ shared | join(', ', 'quoted') }} from {{ kept }}
+        {% endif %}
+    {% endif %}
+{% endmacro %}
+
+
+{#- Left alone, DuckDB keeps every table in memory until it fills most of the machine. It needs some room
+    for each thread, which a profile can't express. A profile's own limit stands, and so does a host's. -#}
+{% macro tarelift__limit_memory() %}
+    {% set chosen = (target.config_options or {}) | list + (target.settings or {}) | list %}
+    {% if project_name == 'tarelift' and 'memory_limit' not in chosen and 'max_memory' not in chosen %}
+        set memory_limit = least(
+            0.4 * greatest(current_setting('threads'), 2),
+            try_cast(replace(current_setting('memory_limit'), ' GiB', '') as double)
+        ) || 'GiB'
+    {% endif %}
+{% endmacro %}

@@ -1,0 +1,7 @@
+def model(dbt, session):
+    from tarelift.nightly.publish import publish_tables
+
+    invocation = dbt.ref("tarelift__invocation")
+    settings = dbt.ref("tarelift__stg_settings")
+    dbt.ref("tarelift__history")
+    return publish_tables(session, invocation, settings)

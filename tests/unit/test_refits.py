@@ -1,0 +1,157 @@
+"""Which metrics are fitted again, on bare DuckDB. After every change the store must equal a fresh analysis."""
+
+import logging
+import os
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import tarelift
+from tarelift import demo
+from tarelift.frames import estimate_tables
+from tarelift.nightly import batches, fingerprints, workers
+from tarelift.nightly.fit import update_fits
+from tarelift.nightly.store import Store
+from tarelift.settings import parse_settings
+from tarelift.tables.fit import SCHEMAS
+
+CONVERSION, REVENUE, CHURN = EVERY = "conversion_lift", "revenue_per_user_usd", "churn_points"
+ROWS = "select * from matched"
+
+
+class Programme:
+    def __init__(self):
+        simulated = demo.simulate()
+        experiments = simulated.experiments.drop(["true_effect", "is_launched"]).to_pandas()
+        self.experiments = experiments[experiments.experiment_id < "ab_080"].copy()
+        self.placebos = simulated.placebos.to_pandas().query("placebo_group == 'ab'").copy()
+        self.con = duckdb.connect()
+        self.store = Store(self.con, ("memory", "main", 'odd "name"'))
+
+    def edit(self, metric, experiment, estimate):
+        rows = self.experiments
+        rows.loc[(rows.metric == metric) & (rows.experiment_id == experiment), "estimate"] = estimate
+
+    def refit(self, **settings):
+        tables = estimate_tables(self.experiments, self.placebos, parse_settings({}))
+        for role, table in zip(fingerprints.LAYOUTS, tables, strict=True):
+            self.con.register(role, table)
+        self.con.execute("""
+            create or replace table matched as
+            select *, 'experiments' as input, 'used' as outcome from experiments
+            union all by name select *, 'placebos' as input, 'used' as outcome from placebos
+        """)
+        refitted = update_fits(self.store, ROWS, parse_settings(settings))[1]
+        expected = tarelift.analyze(self.experiments, self.placebos, **settings).tables
+        for name, table in self.tables().items():
+            pd.testing.assert_frame_equal(table.to_pandas(), expected[name].to_pandas(), rtol=1e-9)
+        return refitted
+
+    def tables(self):
+        return {
+            name: self.con.sql(f'from "odd ""name""__{name}" order by metric, rowid').to_arrow_table()
+            for name in SCHEMAS
+        }
+
+
+@pytest.fixture
+def programme():
+    return Programme()
+
+
+def test_only_what_reaches_a_metric_refits_it(programme):
+    assert programme.refit() == set(EVERY)
+    assert not programme.refit(workers=3, publish_dir="elsewhere", ci_level=0.95, interval_level=0.9)
+    programme.placebos.loc[programme.placebos.metric == CHURN, "std_error"] *= 2
+    assert programme.refit() == {CHURN}
+    programme.experiments.loc[programme.experiments.metric == REVENUE, "team"] = "one team"
+    assert programme.refit() == {REVENUE}
+    own = {CHURN: {"priors": {"bias_sd": {"dist": "Exponential", "lam": 9}}}}
+    assert programme.refit(metrics=own) == {CHURN}
+    assert programme.refit(metrics=own, interval_level=0.8) == set(EVERY)
+
+
+def test_two_rows_that_swap_their_values_are_a_change(programme):
+    programme.edit(CHURN, "ab_001", 0.1)
+    programme.edit(CHURN, "ab_002", 0.2)
+    programme.refit()
+    programme.edit(CHURN, "ab_001", 0.2)
+    programme.edit(CHURN, "ab_002", 0.1)
+    assert programme.refit() == {CHURN}
+
+
+def test_the_primary_metric_refits_others_only_when_their_launches_change(programme):
+    programme.experiments["is_launched"] = programme.experiments.metric.map({CHURN: True}).astype("boolean")
+    programme.edit(CONVERSION, "ab_001", 0.2)
+    programme.refit()
+    assert programme.refit(primary_metric=CONVERSION) == {CONVERSION, REVENUE}
+    assert not programme.refit(primary_metric=CONVERSION)
+    programme.edit(CONVERSION, "ab_001", 0.3)
+    assert programme.refit(primary_metric=CONVERSION) == {CONVERSION}
+    programme.edit(CONVERSION, "ab_001", -0.3)
+    assert programme.refit(primary_metric=CONVERSION) == {CONVERSION, REVENUE}
+    programme.edit(REVENUE, "ab_002", 1.0)
+    assert programme.refit(primary_metric=CONVERSION) == {REVENUE}
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        'drop table "odd ""name""__impact"',
+        'alter table "odd ""name""__effects" drop column power',
+        'alter table "odd ""name""__fingerprints" add column of_another_release text',
+        """update "odd ""name""__fingerprints" set library_version = '0.0.1'""",
+    ],
+)
+def test_fits_stored_by_another_release_are_replaced(programme, damage):
+    programme.refit()
+    programme.con.execute(damage)
+    assert programme.refit() == set(EVERY)
+
+
+def test_a_failed_fit_leaves_the_store_as_it_was(programme, monkeypatch):
+    programme.refit()
+    before, fit_metrics, calls = programme.tables(), workers.fit_metrics, []
+
+    def fail_second(*job):
+        calls.append(job)
+        return fit_metrics(*job) if len(calls) == 1 else 1 / 0
+
+    monkeypatch.setattr(batches, "_BATCH_WORK", 1)
+    monkeypatch.setattr(workers, "fit_metrics", fail_second)
+    with pytest.raises(ZeroDivisionError):
+        programme.refit(interval_level=0.5, workers=1)
+    assert programme.tables() == before
+    assert not programme.refit()
+
+
+def test_workers_and_threads_change_no_digit(monkeypatch, caplog):
+    monkeypatch.setattr(batches, "_BATCH_WORK", 1)
+    monkeypatch.setattr("tarelift.nightly.fit._BATCHES_PER_WORKER", 1)
+    monkeypatch.setattr("tarelift.nightly.fit._SECONDS_BETWEEN_REPORTS", 0)
+    one, several = Programme(), Programme()
+    one.con.execute("set threads = 1")
+    several.con.execute("set threads = 4")
+    one.refit(workers=1, primary_metric=CONVERSION)
+    with caplog.at_level(logging.INFO, "tarelift"):
+        several.refit(workers=2, primary_metric=CONVERSION)
+    assert one.tables() == several.tables()
+    assert "Tarelift has fitted 2 of 3 metrics" in caplog.messages
+
+
+class Deadly:
+    """Ends the process that unpickles it."""
+
+    def __reduce__(self):
+        return os._exit, (7,)
+
+
+@pytest.mark.parametrize(
+    ("experiments", "error", "message"),
+    [(pa.table({"other": [1]}), Exception, "metric"), (Deadly(), RuntimeError, "ended with code 7")],
+)
+def test_a_worker_that_fails_or_dies_stops_the_run(experiments, error, message):
+    with pytest.raises(error, match=message):
+        list(workers.fit_jobs([(experiments, experiments, parse_settings({}), None)] * 5, 2))
