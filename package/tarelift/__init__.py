@@ -8,17 +8,30 @@ from tarelift.errors import InputError
 if TYPE_CHECKING:
     from tarelift import demo
     from tarelift.analysis import Analysis, analyze
+    from tarelift.designs import estimate_panel, estimate_units
     from tarelift.report import write_report
     from tarelift.report.notebook import plot_study
     from tarelift.study import simulation_study
 
 __version__ = "0.1.0"
-__all__ = ["Analysis", "InputError", "analyze", "demo", "plot_study", "simulation_study", "write_report"]
+__all__ = [
+    "Analysis",
+    "InputError",
+    "analyze",
+    "demo",
+    "estimate_panel",
+    "estimate_units",
+    "plot_study",
+    "simulation_study",
+    "write_report",
+]
 
 # Each name loads on first use, so that a command or a dbt model pays only for what it calls.
 _HOMES = {
     "Analysis": "analysis",
     "analyze": "analysis",
+    "estimate_panel": "designs",
+    "estimate_units": "designs",
     "plot_study": "report.notebook",
     "simulation_study": "study",
     "write_report": "report",

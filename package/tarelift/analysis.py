@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, get_args
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tarelift import spark
 from tarelift.effects.distribution import EffectDistribution
-from tarelift.frames import estimate_tables
+from tarelift.frames import estimate_tables, new_experiments
+from tarelift.inputs.names import DEFAULT_METRIC
 from tarelift.settings import Settings, parse_settings
 from tarelift.tables.apply import apply_distributions
 from tarelift.tables.fit import fit_metrics, primary_launches
@@ -67,13 +69,9 @@ class Analysis:
 
     def shrink(self, experiments: Any) -> "pd.DataFrame":
         """Rows like `.effects` for new experiments, from this fit's placebos and distributions."""
-        new, _ = estimate_tables(experiments, None, self.settings)
-        metrics = self.tables["metrics"]
-        if len(metrics) == 1 and new["metric"].unique().to_pylist() == ["effect"]:
-            new = new.set_column(
-                new.column_names.index("metric"), "metric", pa.repeat(metrics["metric"][0], len(new))
-            )
-        placebos = self.tables["placebo_estimates"]
+        metrics, placebos = self.tables["metrics"], self.tables["placebo_estimates"]
+        metric = metrics["metric"][0].as_py() if len(metrics) == 1 else DEFAULT_METRIC
+        new = new_experiments(experiments, placebos, self.settings, metric)
         return apply_distributions(new, placebos, self.settings, self.distributions, metrics).to_pandas()
 
     def write_report(self, out: Path | str = "report.html") -> None:
@@ -119,9 +117,13 @@ def analyze(experiments: Any, placebos: Any = None, **settings: Any) -> Analysis
 
     `experiments` and `placebos` are pandas, Polars, Arrow or Ibis tables shaped like the two estimate
     tables. `settings` are the dbt vars without their `tarelift_` prefix. Raises `InputError` on an
-    unusable row or setting.
+    unusable row or setting. Tables on Spark are fitted there, and give a `ClusterAnalysis`.
     """
     parsed = parse_settings(settings)
+    if spark.holds(experiments) or spark.holds(placebos):
+        from tarelift.spark.fit import analyze_in_cluster
+
+        return analyze_in_cluster(experiments, placebos, parsed)  # type: ignore[return-value]
     tables = estimate_tables(experiments, placebos, parsed)
     parsed.check_metrics(tables[0]["metric"].unique().to_pylist())
     launches = None
