@@ -41,7 +41,7 @@ filled as (
 
 select
     * exclude (problem, fix, severity),
-    severity is not distinct from 'info' as is_excluded,
+    coalesce(severity, '') = 'info' as is_excluded,
     case when severity = 'warning' then struct_pack(reason := problem, fix := fix) end as caution,
     case
         when repeat_kind = 'superseded' then null

@@ -2,7 +2,7 @@
 with checked as not materialized (
     select
         *,
-        repeat_kind is distinct from 'superseded' as is_current,
+        coalesce(repeat_kind, '') != 'superseded' as is_current,
         repeat_kind is null and issue is null and not is_control as is_sound
     from {{ ref('tarelift__int_checked') }}
 ),
@@ -21,12 +21,12 @@ named_by_placebos as (
 ),
 
 own_groups as materialized (
-    select distinct
-        metric,
-        experiment_id
-    from {{ ref('tarelift__input_rows') }}
-    semi join named_by_placebos using (metric, experiment_id)
-    where input = 'experiments'
+    select * from named_by_placebos
+    semi join {{ ref('tarelift__input_rows') }} as input_rows
+        on
+            input_rows.input = 'experiments'
+            and named_by_placebos.metric = input_rows.metric
+            and named_by_placebos.experiment_id = input_rows.experiment_id
 ),
 
 grouped as not materialized (

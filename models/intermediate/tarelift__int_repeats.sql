@@ -20,28 +20,33 @@ repeated as (
     having count(*) > 1
 ),
 
-ranked as (
+last_looks as materialized (
     select
+        key_hash,
         input,
-        source,
-        row_id,
-        snapshot,
-        dense_rank() over (order by key_hash, input, metric, experiment_id, arm, arm_group) as key_number,
-        -- Excluding one of two rows settles which of them counts.
-        severity is not distinct from 'info' as is_excluded,
-        hash(
-            estimate, std_error, true_effect, placebo_group, paired_with, date, team, is_launched,
-            higher_is_better, is_ratio, covariates, counts, problem
-        ) as content
+        metric,
+        experiment_id,
+        arm,
+        arm_group,
+        max(snapshot) as last_snapshot,
+        row_number() over () as key_number
     from keyed
     where key_hash in (select repeated.key_hash from repeated)
+    group by key_hash, input, metric, experiment_id, arm, arm_group
 ),
 
-dated as (
+dated as not materialized (
     select
-        *,
-        max(snapshot) over (partition by key_number) as last_snapshot
-    from ranked
+        keyed.*,
+        last_looks.key_number,
+        last_looks.last_snapshot
+    from keyed
+    inner join last_looks
+        on
+            keyed.key_hash = last_looks.key_hash
+            {% for name in ['input', 'metric', 'experiment_id', 'arm', 'arm_group'] %}
+                and keyed.{{ name }} is not distinct from last_looks.{{ name }}
+            {% endfor %}
 ),
 
 tied as (
@@ -49,12 +54,17 @@ tied as (
         input,
         source,
         row_id,
+        hash(
+            estimate, std_error, true_effect, placebo_group, paired_with, date, team, is_launched,
+            higher_is_better, is_ratio, covariates, counts, problem
+        ) as content,
         case
             when min(content) over same_key != max(content) over same_key then 'conflict'
             when row_number() over (same_key order by source, row_id) > 1 then 'copy'
         end as repeat_kind
     from dated
-    where snapshot is not distinct from last_snapshot and not is_excluded
+    -- Excluding one of two rows settles which of them counts.
+    where snapshot is not distinct from last_snapshot and severity is distinct from 'info'
     window same_key as (partition by key_number)
 )
 
@@ -66,5 +76,10 @@ select
 from dated
 where snapshot is distinct from last_snapshot
 union all
-select * from tied
+select
+    input,
+    source,
+    row_id,
+    repeat_kind
+from tied
 where repeat_kind is not null

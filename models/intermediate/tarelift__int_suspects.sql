@@ -32,7 +32,7 @@ cuts as (
         n_below * (n_all - n_below) / n_all / n_all as balance,
         sum(n * magnitude) over whole / n_all as mean,
         (mean - sum(n * magnitude) over below / n_below) * n_all / nullif(n_all - n_below, 0) as gap,
-        sum(n * magnitude * magnitude) over whole / n_all - mean * mean - balance * gap * gap as variance_within
+        sum(n * magnitude * magnitude) over whole / n_all - mean * mean as variance
     from histogram
     where magnitude is not null
     window whole as (partition by metric), below as (partition by metric order by magnitude)
@@ -45,8 +45,10 @@ mixed as (
         cut,
         2 * n_below < n_all as fewer_are_below
     from cuts
-    where may_mix and n_all >= 4 and gap between 1.5 and 2.5 and gap * gap > 20 * variance_within
-    qualify row_number() over (partition by metric order by balance * gap * gap desc, cut) = 1
+    where
+        may_mix and n_all >= 4 and gap between 1.5 and 2.5
+        and gap * gap > 20 * (variance - balance * gap * gap)
+    qualify row_number() over (partition by metric order by balance * gap * gap desc, cut asc) = 1
 ),
 
 spellings as (
@@ -56,7 +58,7 @@ spellings as (
         translate(
             lower(trim(metric, '.')), 'ａｂｃｄｅｆｇｈｉｊｋｌｍｎｏｐｑｒｓｔｕｖｗｘｙｚ _', 'abcdefghijklmnopqrstuvwxyz'
         ) as bare_name,
-        first(metric) over (partition by bare_name order by sum(n) desc, metric) as usual
+        first(metric) over (partition by bare_name order by sum(n) desc, metric asc) as usual
     from histogram
     group by metric
 )
@@ -67,7 +69,8 @@ select
     used.row_id,
     'metric seems to mix percent with fractions' as reason,
     'This standard error is about 100 times ' || if(mixed.fewer_are_below, 'smaller', 'larger')
-    || ' than is usual for its metric. Give experiments and placebos in one unit: 0.015 or 1.5%, not 1.5.' as fix
+    || ' than is usual for its metric. Give experiments and placebos in one unit: '
+    || '0.015 or 1.5%, not 1.5.' as fix
 from used
 inner join mixed on used.metric = mixed.metric
 where (used.magnitude <= mixed.cut) = mixed.fewer_are_below

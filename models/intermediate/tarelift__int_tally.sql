@@ -44,7 +44,7 @@ counted as (
             coalesce(sum(n) filter (where {{ condition }}), 0)::bigint as {{ name }},
         {% endfor %}
         n_used - n_controls as n_estimates,
-        first(explanation order by severity, n desc, explanation) as usual_reason
+        first(explanation order by severity asc, n desc, explanation asc) as usual_reason
     from outcomes
     group by input
 )

@@ -17,9 +17,11 @@ _DEFAULTS = {"variant": "treatment", "placebo_group": "all", "true_effect": 0.0}
 _OWN_NAMES = {header_key(name): name for name in NAMES}
 
 
-def estimate_tables(experiments: Any, placebos: Any, settings: Settings) -> tuple[pa.Table, pa.Table]:
+def estimate_tables(
+    experiments: Any, placebos: Any, settings: Settings | None = None
+) -> tuple[pa.Table, pa.Table]:
     """`placebos` may be None."""
-    experiments, given = _as_estimates(experiments, placebos, settings, DEFAULT_METRIC)
+    experiments, given = _as_estimates(experiments, placebos, settings or Settings(), DEFAULT_METRIC)
     experiments = _checked_experiments(experiments, DEFAULT_METRIC)
     metrics = experiments["metric"].unique().to_pylist()
     if "metric" not in given.column_names and len(metrics) > 1:
@@ -60,12 +62,17 @@ def _checked_experiments(table: pa.Table, metric: str) -> pa.Table:
 
 def to_arrow(frame: Any) -> pa.Table:
     """A pandas, Polars, Arrow or Ibis table."""
+    if hasattr(frame, "to_pyarrow"):
+        return frame.to_pyarrow()
+    if hasattr(frame, "select_dtypes"):
+        # A spreadsheet's notes or ids come to pandas as numbers mixed with text, which Arrow refuses.
+        objects = [name for name, kind in frame.dtypes.items() if kind == "object"]
+        mixed = [name for name in objects if str in set(map(type, frame[name]))]
+        frame = frame.astype(dict.fromkeys(mixed, "string")) if mixed else frame
     try:
-        return frame.to_pyarrow() if hasattr(frame, "to_pyarrow") else pa.table(frame)
+        return pa.table(frame)
     except (TypeError, ValueError) as error:
-        raise InputError(
-            f"Give a pandas, Polars, Arrow or Ibis table, with one type a column: {error}"
-        ) from None
+        raise InputError(f"Give a pandas, Polars, Arrow or Ibis table of plain values: {error}") from None
 
 
 def _as_estimates(

@@ -59,6 +59,7 @@ SAME = {
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-16 without mark": CLEAN.encode("utf-16-le"),
     "line break in a note": HEADER.replace("\n", ",note\n") + "".join(LINES).replace("\n", ',"a,\nb"\n'),
+    "guarded id": CLEAN.replace("058875", '="058875"'),
     "flags": CLEAN.replace("true", "Yes").replace("false", "0"),
     "day first": with_dates("15/1/24", "03/02/2024", "28/11/24"),
     "month first": with_dates("1/15/2024 9:30 AM", "2/3/2024", "11/28/2024"),
@@ -164,6 +165,10 @@ def test_counts_with_thousands_are_not_ambiguous(tmp_path, row):
     assert rows.counts[0].tolist() == [12345, 1000, 12000, 900]
 
 
+def test_a_lone_column_keeps_its_decimal_commas(tmp_path):
+    assert read(saved(tmp_path, "estimate\n0,5\n-1,25\n"), "placebos").estimate.tolist() == [0.5, -1.25]
+
+
 def test_another_encoding_can_be_named(tmp_path):
     path = saved(tmp_path, "experiment_id,estimate\nшлюз,1\n".encode("cp1251"))
     assert read(path, encoding="cp1251").experiment_id[0] == "шлюз"
@@ -201,6 +206,7 @@ def test_a_broken_json_line_is_kept_as_given(tmp_path):
         ("a.csv", FORMATS["a.xlsx"], "not text"),
         ("a.csv", "<html><body>Sign in</body></html>", "no column `estimate`"),
         ("a.csv", CLEAN.replace(",0.004", ',"0.004'), "Line 2 .* quote"),
+        ("a.csv", CLEAN.replace(",0.004", ',"0.004').replace(",0.012", ',"0.012'), "Line 2 .* quote"),
         ("a.csv", CLEAN.replace("date", "Estimate"), "two columns"),
         ("a.csv", CLEAN.replace("std_error", "SE"), "`SE` may hold the errors"),
         ("a.csv", CLEAN.replace("std_error", "ci_lower"), "no column `ci_upper`"),

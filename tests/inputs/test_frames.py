@@ -32,6 +32,11 @@ def test_the_reading_settings_apply():
     assert tarelift.analyze(given, columns=columns, ci_level=95).effects.raw_std_error[0] == pytest.approx(1)
 
 
+def test_columns_may_mix_numbers_with_text():
+    given = pd.DataFrame({"experiment_id": [7, "b"], "estimate": 1, "std_error": 1, "note": ["late", 3]})
+    assert tarelift.analyze(given).effects.experiment_id.tolist() == ["7", "b"]
+
+
 def test_an_unusable_row_raises():
     with pytest.raises(tarelift.InputError, match=r"Row 2 .* control arm's mean is zero"):
         tarelift.analyze(pd.DataFrame(COUNTS | {"control_conversions": [1, 1, 0, 1]}))

@@ -104,7 +104,8 @@ def _load(
         if layout == _PARQUET:
             rows = f"read_parquet({paths}, union_by_name = true)"
             headers: Sequence[str] = session.sql(f"from {rows}").columns
-            values, row, remainder = [_name(own) for own in headers], "file_row_number + 1", "null"
+            values, remainder = [_name(own) for own in headers], "null"
+            row = "row_number() over ()" if "file_row_number" in headers else "file_row_number + 1"
             if check_pages:
                 limits.refuse_many_rows(session.sql(f"select count(*) from {rows}").fetchall()[0][0], where)
                 session.execute(f"select max(hash(*columns(*))) from {rows}")
@@ -132,7 +133,8 @@ def _stage_delimited(
     """An empty cell is read as '', so NULL marks a short row, and a spare column catches a long one."""
     limits.refuse_over(limits.COLUMNS, len(layout.headers), "columns", where, "Keep those that are needed.")
     cells = [f"c{position}" for position in range(len(layout.headers))]
-    query = f"""
+    # DuckDB pads rows in parallel only if no cell holds a line break.
+    session.execute(f"""
         create temp table {staged} as
         select
             file_index, * exclude (spare),
@@ -141,15 +143,10 @@ def _stage_delimited(
             {paths}, columns = {dict.fromkeys([*cells, "spare"], "varchar")},
             delim = '{layout.separator}', quote = '"', escape = '"', new_line = '\\n', nullstr = chr(1),
             auto_detect = false, header = false, null_padding = true, strict_mode = false,
-            parallel = $parallel, max_line_size = {limits.LINE_BYTES}
+            parallel = {not layout.may_span_lines}, max_line_size = {limits.LINE_BYTES}
         )
         where case when c0 between '!' and '~' then true else trim(concat(*columns(*))) != '' end
-    """
-    try:
-        session.execute(query, {"parallel": True})
-    except duckdb.Error:
-        # DuckDB pads rows in parallel only if no cell holds a line break.
-        session.execute(query, {"parallel": False})
+    """)
     return layout.headers, cells
 
 

@@ -24,6 +24,8 @@ create or replace temp macro tarelift_is_blank(cell) as
 create or replace temp macro tarelift_text(cell) as
     case
         when cell in ('', 'NULL', '\N', '#N/A') then null
+        -- Exports write ="058875" to keep a spreadsheet from dropping the zero.
+        when prefix(cell, '="') and suffix(cell, '"') then cell[3:-2]
         when strlen(cell) = length(cell) and not contains(cell, ' ') then cell
         else nullif(nfc_normalize(trim(cell)), '')
     end;

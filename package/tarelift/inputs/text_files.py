@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -22,8 +22,10 @@ from tarelift.inputs.names import header_key
 
 _BLOCK = 1 << 16
 _WIDE, _NARROW = ["utf_16", "utf_16_le"], ["utf_8", "utf_16", "cp1252"]
-_SEPARATORS = ",;\t|"
+# A lone column fits them all. It takes the first, so that its decimal commas stay whole.
+_SEPARATORS = "\t,;|"
 _JSON = re.compile(r'(?m)^ *(\[\s*)?\{\s*"[^"]+"\s*:')
+_ALL_BUT_QUOTES_AND_LINE_ENDS = bytes(set(range(256)) - set(b'"\n'))
 _CONTROL_CHARACTER = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 
@@ -34,6 +36,7 @@ class Layout:
     kind: str
     separator: str = ""
     headers: tuple[str, ...] = ()
+    may_span_lines: bool = False
 
 
 def copy_text(path: str, copy: Path, encoding: str | None, known: Collection[str]) -> Layout:
@@ -48,14 +51,14 @@ def copy_text(path: str, copy: Path, encoding: str | None, known: Collection[str
                 _write(path, head, text, copy)
                 return Layout("json_array" if start[1] else "json_lines")
             separator, headers, n_lines, body = _split_header(path, head, known)
-            n_quotes = _write(path, body, text, copy)
+            has_open_quote = _write(path, body, text, copy)
     except UnicodeError as error:
         raise InputError(
             f"{path} is not text in one encoding ({error}). Save it as UTF-8 CSV, or set `tarelift_encoding`."
         ) from None
-    if n_quotes % 2:
+    if has_open_quote:
         _refuse_open_quote(path, copy, separator, n_lines)
-    return Layout("delimited", separator, headers)
+    return Layout("delimited", separator, headers, has_open_quote)
 
 
 def copy_sheet(path: str, sheet: str | None, role: str, copy: Path, known: Collection[str]) -> Layout:
@@ -90,7 +93,7 @@ def copy_sheet(path: str, sheet: str | None, role: str, copy: Path, known: Colle
     names = next(rows)
     with copy.open("w", encoding="utf-8", newline="") as out:
         csv.writer(out, lineterminator="\n").writerows(rows)
-    return Layout("delimited", ",", tuple(names))
+    return Layout("delimited", ",", tuple(names), may_span_lines=True)
 
 
 def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
@@ -133,17 +136,20 @@ def _split_header(path: str, head: str, known: Collection[str]) -> tuple[str, tu
     return separator, tuple(headers), n_lines, "".join(lines[n_lines:])
 
 
-def _write(path: str, start: str, rest: TextIO, copy: Path) -> int:
-    """Returns the number of quotes. Reading as text has made every line end alike."""
-    n_quotes = size = 0
-    with copy.open("w", encoding="utf-8", newline="") as out:
-        block = start or rest.read(_BLOCK)
-        while block:
-            size += out.write(block.replace("\0", ""))
-            n_quotes += block.count('"') if '"' in block else 0
+def _write(path: str, start: str, rest: TextIO, copy: Path) -> bool:
+    """Whether any line ends inside quotes. Reading as text has made every line end alike."""
+    has_open_quote, size = False, 0
+    with copy.open("wb") as out:
+        blocks = iter(lambda: rest.read(16 * _BLOCK) + rest.readline(limits.LINE_BYTES), "")
+        for block in chain([start], blocks):
+            data = block.replace("\0", "").encode()
+            size += out.write(data)
             limits.refuse_over(limits.TEXT_BYTES, size, "or more bytes of text", path, "Use Parquet.")
-            block = rest.read(16 * _BLOCK)
-    return n_quotes
+            if b'"' in data:
+                has_open_quote |= b'"' in data.translate(None, _ALL_BUT_QUOTES_AND_LINE_ENDS).replace(
+                    b'""', b""
+                )
+    return has_open_quote
 
 
 def _refuse_open_quote(path: str, copy: Path, separator: str, n_lines_above: int) -> None:
