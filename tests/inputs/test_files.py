@@ -165,8 +165,9 @@ def test_counts_with_thousands_are_not_ambiguous(tmp_path, row):
     assert rows.counts[0].tolist() == [12345, 1000, 12000, 900]
 
 
-def test_a_lone_column_keeps_its_decimal_commas(tmp_path):
-    assert read(saved(tmp_path, "estimate\n0,5\n-1,25\n"), "placebos").estimate.tolist() == [0.5, -1.25]
+@pytest.mark.parametrize("text", ["estimate\n0,5\n1,0\n", ",estimate\n0,0.5\n1,1\n"])
+def test_a_lone_column_with_decimal_commas_or_an_index(tmp_path, text):
+    assert read(saved(tmp_path, text), "placebos").estimate.tolist() == [0.5, 1]
 
 
 def test_another_encoding_can_be_named(tmp_path):

@@ -31,7 +31,8 @@ class Typed:
 def known_headers(settings: Settings) -> set[str]:
     """The keys by which a header row is told from a title."""
     mapped = [own for _, columns in settings.columns for own in columns.values() if own]
-    exported = [name for preset in PRESETS.values() for name in (*preset.numbers, *preset.columns.values())]
+    preset = PRESETS.get(settings.preset or "")
+    exported = (*preset.numbers, *preset.columns.values()) if preset else ()
     return {names.header_key(name) for name in (*names.NAMES, *mapped, *exported)}
 
 

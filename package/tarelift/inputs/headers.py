@@ -16,6 +16,7 @@ class Header(NamedTuple):
 
     n_known: int
     n_words: int
+    n_cells: int
     position: int
 
 
@@ -25,11 +26,12 @@ def find_header(rows: Sequence[Sequence[str]], known: Collection[str]) -> Header
         Header(
             len({header_key(cell) for cell in row}.intersection(known)),
             sum(not _NUMBER_OR_EMPTY.fullmatch(cell) for cell in row),
+            len(row),
             position,
         )
         for position, row in enumerate(rows)
     )
-    return max(candidates, key=lambda header: header[:2], default=Header(0, 0, 0))
+    return max(candidates, key=lambda header: header[:2], default=Header(0, 0, 0, 0))
 
 
 def column_names(headers: Sequence[str], spellings: dict[str, str]) -> tuple[str, ...]:

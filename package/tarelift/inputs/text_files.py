@@ -121,7 +121,7 @@ def _split_header(path: str, head: str, known: Collection[str]) -> tuple[str, tu
     read = partial(csv.reader, lines, skipinitialspace=True)
     tables = {own: list(islice(read(delimiter=own), HEAD_ROWS)) for own in _SEPARATORS}
     found = {own: find_header(rows, known) for own, rows in tables.items()}
-    separator = max(found, key=lambda own: found[own][:2])
+    separator = max(found, key=found.__getitem__)
     if not found[separator].n_words:
         raise InputError(f"{path} is empty, or has no header. Its first row must name the columns.")
     reader = read(delimiter=separator)
@@ -146,9 +146,8 @@ def _write(path: str, start: str, rest: TextIO, copy: Path) -> bool:
             size += out.write(data)
             limits.refuse_over(limits.TEXT_BYTES, size, "or more bytes of text", path, "Use Parquet.")
             if b'"' in data:
-                has_open_quote |= b'"' in data.translate(None, _ALL_BUT_QUOTES_AND_LINE_ENDS).replace(
-                    b'""', b""
-                )
+                quotes = data.translate(None, _ALL_BUT_QUOTES_AND_LINE_ENDS)
+                has_open_quote |= b'"' in quotes.replace(b'""', b"")
     return has_open_quote
 
 
