@@ -30,6 +30,7 @@ def read_by_duckdb(path: str) -> None:
 
 def read_by_tarelift(path: str) -> None:
     with duckdb.connect() as session:
+        session.execute("set enable_progress_bar = false")
         con = ibis.duckdb.from_connection(session)
         rows = read_rows(con, path, "experiments", path, parse_settings({}))
         session.execute(f"create table rows as {con.compile(rows)}")

@@ -25,8 +25,6 @@ def not_a_number(value: NumericValue, header: str) -> Fault:
 
 def first_fault(rows: ibis.Table, faults: Sequence[Fault], **columns: ibis.Value) -> ibis.Table:
     """`columns`, and the `problem`, `fix` and `severity` of each row's first fault. Warnings come last."""
-    if not faults:
-        return rows.select(**columns)
     ordered = sorted(faults, key=lambda fault: fault.severity == "warning")
     coded = rows.select(**columns, fault=ibis.cases(*((own.applies, i) for i, own in enumerate(ordered))))
     return coded.mutate(
