@@ -95,9 +95,8 @@ create or replace temp macro tarelift_numbered_moment(number) as
     end;
 
 -- The usual spellings go first, for speed. Dates with dots are written day first wherever they are used.
-create or replace temp macro tarelift_moment(cell, day_first) as
+create or replace temp macro tarelift_other_moment(cell, day_first) as
     coalesce(
-        tarelift_iso_moment(cell),
         tarelift_plausible(case
             when suffix(cell[:-5], '.') then try_strptime(cell, '%d.%m.%Y')
             when not suffix(cell[:-5], '/') then null
@@ -117,6 +116,10 @@ create or replace temp macro tarelift_moment(cell, day_first) as
             )
         )[1])
     );
+
+-- Outside a `case`, DuckDB would work out the shared parts of the other spellings for every row.
+create or replace temp macro tarelift_moment(cell, day_first) as
+    coalesce(tarelift_iso_moment(cell), case when cell != '' then tarelift_other_moment(cell, day_first) end);
 
 -- Pads each run of digits, so that `week 9` sorts before `week 10`.
 create or replace temp macro tarelift_sort_key(cell) as
