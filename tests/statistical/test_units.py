@@ -78,6 +78,18 @@ def test_assignment_bias_is_left_to_the_pre_period():
     assert coverage(estimate_units(rows, effect_scale="difference", placebos="aa_splits"), 0.1)[1] < 0.7
 
 
+def test_one_broken_assignment_neither_hides_among_sound_ones_nor_taints_them():
+    rng = np.random.default_rng(5)
+    sound = pd.concat(unit_rows(rng, 2000, f"e{i}") for i in range(30))
+    estimated = estimate_units(pd.concat([sound, unit_rows(rng, 2000, "broken", selection=1)]))
+    broken = tarelift.analyze(estimated.experiments, estimated.placebos).effects.iloc[0]
+    assert broken.adjusted_lower < 0 < broken.raw_lower
+    assert estimated.issues.experiment_id.tolist() == ["broken"]
+    pd.testing.assert_frame_equal(
+        estimated.placebos[1:].reset_index(drop=True), estimate_units(sound).placebos
+    )
+
+
 def test_repeated_units_widen_the_error(rows):
     once, four_times = estimate_units(rows), estimate_units(pd.concat([rows] * 4))
     assert four_times.experiments.std_error[0] == pytest.approx(once.experiments.std_error[0], rel=0.2)

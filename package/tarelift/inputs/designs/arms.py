@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from scipy.special import chdtri
 
+from tarelift.inputs.designs.cuped import ARM, adjusted_arms, centred_sums, residuals
 from tarelift.inputs.designs.layout import TEST, USED, Issue, Ledger, as_rows, missing
 from tarelift.inputs.designs.splits import N_BUCKETS, split_scores
 from tarelift.settings import Settings
 
-_ARM = [*TEST, "variant"]
 _CONTROL_NAMES = ("control", "baseline", "0", "false")
-# The chance that sound rows are taken for repeated units.
-_FALSE_ALARM = 1e-5
+_POOLED, _SPLITS = "pre_period", "aa_splits: "
+# An arm this many standard errors from its control beforehand was not assigned as the others were.
+_UNBALANCED_SCORE = 4
 
 _TOO_SMALL = Issue(
     "arm has fewer than 2 usable rows", "Give one row for each unit, not a summary of the arm."
@@ -24,6 +24,11 @@ _NO_TREATMENT = Issue("experiment has no usable arm but its control", "Add the o
 _NO_PRE = Issue(
     "pre-period value is missing or not a finite number",
     "None is needed: the experiment's mean stands in for it.",
+    severity="warning",
+)
+_UNBALANCED = Issue(
+    "arm differed from its control before the experiment, so only its own placebo serves it",
+    "Check how units were assigned and logged.",
     severity="warning",
 )
 _REPEATS = Issue(
@@ -39,45 +44,38 @@ def compare_arms(moments: pa.Table, settings: Settings) -> pa.Table:
     _set_aside(ledger, settings)
     if ledger.cells.empty:
         return as_rows(ledger.tallies)
-    buckets = _centred_sums(ledger.cells)
-    arms = _adjusted_arms(buckets)
-    buckets["residual"] = buckets["y"] - arms["slope"].to_numpy()[buckets["arm"]] * buckets["x"]
-    arms["inflation"] = _inflation(buckets, arms)
-    arms["noise"] = arms["variance"] * arms["inflation"] / arms["n"]
-
-    design = settings.unit_design
-    has_pre = arms["x_spread"] > 0
-    arms["kind"] = (
-        np.where(has_pre, "pre_period", "aa_splits") if design.placebos == "auto" else design.placebos
-    )
-    arms.loc[(arms["kind"] == "pre_period") & ~has_pre, "kind"] = "none"
-    control, treated = arms[arms["is_control"]].set_index("test"), arms[~arms["is_control"]]
-    pairs = treated.join(control.add_prefix("control_"), on="test")
-
-    splits = _split_placebos(buckets, control, treated, design.n_splits)
-    group = pd.Series(None, pairs.index, object).mask(pairs["kind"] == "pre_period", "pre_period")
-    group = group.mask(pairs["test"].isin(splits["test"]), "aa_splits: " + pairs["experiment_id"])
-    experiments = pairs[[*_ARM, "control_mean", "control_noise"]].assign(
-        role="experiments", placebo_group=group, treatment_mean=pairs["mean"], treatment_noise=pairs["noise"]
-    )
-    results = [
-        experiments,
-        _pre_period_placebos(pairs[pairs["kind"] == "pre_period"]),
-        splits.drop(columns="test"),
-    ]
-    ledger.cells = arms
+    buckets = centred_sums(ledger.cells)
+    ledger.cells = arms = adjusted_arms(buckets)
     ledger.note(arms["n"], USED)
-    ledger.note((arms["n"] - arms["n_pre"]) * has_pre, _NO_PRE)
+    ledger.note((arms["n"] - arms["n_pre"]) * arms["has_pre"], _NO_PRE)
     ledger.note(arms["n"] * (arms["inflation"] > 1), _REPEATS)
-    return as_rows([*map(_steadied, results), *ledger.tallies])
+
+    # The two kinds never share a group: splits can't show assignment bias, and would dilute it.
+    kind = settings.unit_design.placebos
+    arms["uses_pre"] = arms["has_pre"] & (kind in ("auto", "pre_period"))
+    arms["uses_splits"] = ~arms["uses_pre"] & (kind in ("auto", "aa_splits"))
+    control = arms[arms["is_control"]].set_index("test").add_prefix("control_")
+    ledger.cells = pairs = arms[~arms["is_control"]].join(control, on="test")
+    before = _pre_period_placebos(pairs[pairs["uses_pre"]])
+    splits = _split_placebos(buckets, arms, settings.unit_design.n_splits)
+    ledger.note(pairs["n"] * pairs.index.isin(before.index[before["placebo_group"] != _POOLED]), _UNBALANCED)
+
+    group = before["placebo_group"].reindex(pairs.index)
+    experiments = pairs[[*ARM, "control_mean", "control_noise"]].assign(
+        role="experiments",
+        placebo_group=group.mask(pairs["test"].isin(splits.pop("test")), _SPLITS + pairs["experiment_id"]),
+        treatment_mean=pairs["mean"],
+        treatment_noise=pairs["noise"],
+    )
+    return as_rows([*map(_steadied, (experiments, before, splits)), *ledger.tallies])
 
 
 def _set_aside(ledger: Ledger, settings: Settings) -> None:
     """Leave the cells that can be compared, with `is_control`."""
-    for key in _ARM:
+    for key in ARM:
         ledger.set_aside(ledger.cells[key].isna(), missing(key), "n_rows")
     ledger.drop_missing_outcomes()
-    ledger.set_aside(ledger.cells.groupby(_ARM)["n"].transform("sum") < 2, _TOO_SMALL)
+    ledger.set_aside(ledger.cells.groupby(ARM)["n"].transform("sum") < 2, _TOO_SMALL)
 
     names = [settings.control_variant.lower()] if settings.control_variant else _CONTROL_NAMES
     ledger.cells = ledger.cells.assign(is_control=ledger.cells["variant"].str.lower().isin(names))
@@ -86,102 +84,41 @@ def _set_aside(ledger: Ledger, settings: Settings) -> None:
     ledger.set_aside(ledger.cells.groupby(TEST)["is_control"].transform("all").astype(bool), _NO_TREATMENT)
 
 
-def _centred_sums(cells: pd.DataFrame) -> pd.DataFrame:
-    """Sums of y, x and their products about each test's means. A missing x counts as that mean."""
-    # Units without an id are compared like any other, and belong to no bucket.
-    cells = cells.fillna({"bucket": -1}).fillna(0)
-    test, n, n_pre = cells.groupby(TEST).ngroup().to_numpy(), cells["n"], cells["n_pre"]
-    y_centre = (np.bincount(test, n * cells["y_mean"]) / np.bincount(test, n))[test]
-    x_centre = (np.bincount(test, n_pre * cells["x_mean"]) / np.bincount(test, n_pre).clip(1))[test]
-    y, x = cells["y_mean"] - y_centre, cells["x_mean"] - x_centre
-    # What is left of a constant is rounding, which would pass for a pre-period value.
-    x = x.where(x.abs() > 1e-13 * np.abs(x_centre), 0)
-    return cells[[*_ARM, "is_control", "bucket", "n", "n_pre"]].assign(
-        test=test,
-        arm=cells.groupby(_ARM).ngroup(),
-        centre=y_centre,
-        y=n * y,
-        yy=n * (cells["y_variance"] + y**2),
-        x=n_pre * x,
-        xx=n_pre * (cells["x_variance"] + x**2),
-        xy=n_pre * (cells["covariance"] + x * (cells["paired_y_mean"] - y_centre)),
-    )
-
-
-def _adjusted_arms(buckets: pd.DataFrame) -> pd.DataFrame:
-    """CUPED. The slope is pooled within a test's arms, so the treatment's effect can't bend it."""
-    by_arm = buckets.groupby("arm")
-    arms = by_arm[[*_ARM, "is_control", "test", "centre"]].first()
-    arms = arms.join(by_arm[["n", "n_pre", "y", "yy", "x", "xx", "xy"]].sum())
-    total_xx = arms.groupby("test")["xx"].transform("sum")
-    for first, second in (("y", "y"), ("x", "x"), ("x", "y")):
-        arms[first + second] -= arms[first] * arms[second] / arms["n"]
-    pooled = arms.groupby("test")[["yy", "xx", "xy"]].transform("sum")
-    # An x that is constant within each arm leaves only rounding.
-    arms["x_spread"] = pooled["xx"].where(pooled["xx"] > 1e-12 * total_xx, 0)
-    x_spread = arms["x_spread"].replace(0, np.inf)
-    slope = pooled["xy"] / x_spread
-    return arms.assign(
-        slope=slope,
-        # Selection that moves x by one of its standard deviations is taken to move y by one of its own.
-        # CUPED removes `slope` of that, and this much stays in the estimate.
-        leak=np.sqrt(pooled["yy"].clip(0) / x_spread) - slope,
-        mean=arms["centre"] + (arms["y"] - slope * arms["x"]) / arms["n"],
-        variance=(arms["yy"] - 2 * slope * arms["xy"] + slope**2 * arms["xx"]).clip(0) / (arms["n"] - 1),
-    )
-
-
-def _inflation(buckets: pd.DataFrame, arms: pd.DataFrame) -> np.ndarray:
-    """By arm: how much more its test's buckets differ than independent rows allow, or 1 if not clearly.
-
-    A unit's rows all fall in one bucket, so this is the factor by which repeats understate a variance.
-    """
-    own = buckets[buckets["bucket"] >= 0].groupby(["arm", "bucket"], as_index=False)[["n", "residual"]].sum()
-    arm, test = own["arm"].to_numpy(), arms["test"].to_numpy()
-    totals = own.groupby("arm")[["n", "residual"]].transform("sum")
-    squares = own["n"] * (own["residual"] / own["n"] - totals["residual"] / totals["n"]) ** 2
-    variance = arms["variance"].replace(0, np.inf).to_numpy()
-    statistic = np.bincount(test, np.bincount(arm, squares, len(arms)) / variance)
-    free = np.bincount(
-        test, (np.bincount(arm, minlength=len(arms)) - 1).clip(0) * np.isfinite(variance)
-    ).clip(1)
-    return np.where(statistic > chdtri(free, _FALSE_ALARM), statistic / free, 1)[test]
-
-
 def _pre_period_placebos(pairs: pd.DataFrame) -> pd.DataFrame:
     """The part of the arms' difference before the experiment that would survive CUPED."""
     gap = pairs["leak"] * (pairs["x"] / pairs["n"] - pairs["control_x"] / pairs["control_n"])
     weight = pairs["leak"] ** 2 * pairs["inflation"]
+    control_noise = weight * pairs["control_xx"].clip(0) / pairs["control_n"] / (pairs["control_n"] - 1)
+    noise = weight * pairs["xx"].clip(0) / pairs["n"] / (pairs["n"] - 1)
+    name = pairs["experiment_id"] + ": " + pairs["variant"]
+    is_unbalanced = gap**2 > _UNBALANCED_SCORE**2 * (control_noise + noise)
     return pairs[TEST].assign(
         role="placebos",
-        placebo_group="pre_period",
-        placebo_id=pairs["experiment_id"] + ": " + pairs["variant"] + " before",
+        placebo_group=(f"{_POOLED}: " + name).where(is_unbalanced, _POOLED),
+        placebo_id=name + " before",
         control_mean=pairs["control_mean"],
-        control_noise=weight * pairs["control_xx"].clip(0) / pairs["control_n"] / (pairs["control_n"] - 1),
+        control_noise=control_noise,
         treatment_mean=pairs["control_mean"] + gap,
-        treatment_noise=weight * pairs["xx"].clip(0) / pairs["n"] / (pairs["n"] - 1),
+        treatment_noise=noise,
     )
 
 
-def _split_placebos(
-    buckets: pd.DataFrame, control: pd.DataFrame, treated: pd.DataFrame, n_splits: int
-) -> pd.DataFrame:
+def _split_placebos(buckets: pd.DataFrame, arms: pd.DataFrame, n_splits: int) -> pd.DataFrame:
     """Halves of the control arm, rescaled to the size of the experiment's own comparison."""
-    control = control[(control["kind"] == "aa_splits") & (control["noise"] > 0)]
-    own = buckets[buckets["is_control"] & (buckets["bucket"] >= 0) & buckets["test"].isin(control.index)]
-    cell = control.index.get_indexer(own["test"]) * N_BUCKETS + own["bucket"].to_numpy(int)
-    n, total = (
-        np.bincount(cell, own[name], len(control) * N_BUCKETS).astype(float).reshape(-1, N_BUCKETS)
-        for name in ("n", "residual")
-    )
+    control = arms[arms["is_control"] & arms["uses_splits"] & (arms["noise"] > 0)]
+    own = residuals(buckets, control)
+    n, total = np.zeros((2, len(control), N_BUCKETS))
+    cell = control.index.get_indexer(own["arm"]), own["bucket"].to_numpy(int)
+    n[cell], total[cell] = own["n"], own["residual"]
     scores = split_scores(n, total, n_splits)
     # With units in few buckets, the splits would repeat one another.
     row, split = np.nonzero(np.isfinite(scores) & ((n > 0).sum(axis=1) > n_splits)[:, None])
-    tests = control.join(treated.groupby("test")["noise"].mean().rename("other")).reset_index().iloc[row]
+    treated_noise = arms[~arms["is_control"]].groupby("test")["noise"].mean()
+    tests = control.join(treated_noise.rename("other"), on="test").iloc[row].reset_index(drop=True)
     scale = np.sqrt((tests["noise"] + tests["other"]) / (tests["variance"] * tests["inflation"]))
     return tests[[*TEST, "test"]].assign(
         role="placebos",
-        placebo_group="aa_splits: " + tests["experiment_id"],
+        placebo_group=_SPLITS + tests["experiment_id"],
         placebo_id=tests["experiment_id"] + ": split " + (split + 1).astype(str),
         control_mean=tests["mean"] - scores[row, split] * scale / 2,
         control_noise=tests["noise"],

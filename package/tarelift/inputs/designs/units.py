@@ -27,21 +27,34 @@ class _Outcome(NamedTuple):
         return _Outcome(finite(self.y), None if self.x is None else finite(self.x))
 
 
+class _Survey(NamedTuple):
+    """How many values of y there are, whether some test has no x, and whether a value may not be finite."""
+
+    n: int
+    lacks_pre: bool
+    is_dirty: bool
+
+
 def summarise_units(source: Source, design: UnitDesign) -> ibis.Table:
     """By `TEST`, `variant` and `bucket`: the rows, those with a y, those with an x too, and their moments."""
     keys = {**source.test_keys(), "variant": source.table[source.required("variant")]}
     unit_id = source.required("unit_id") if design.placebos == "aa_splits" else source.optional("unit_id")
     outcomes = [_read_outcome(source, design, name) for name in design.outcome]
     cleaned = [own.cleaned() for own in outcomes]
-    has_pre = design.placebos != "aa_splits" and all(own.x is not None for own in outcomes)
-    if unit_id is None or has_pre:
+
+    def needs_splits(lacks_pre: bool) -> bool:
+        return design.placebos == "aa_splits" or (design.placebos == "auto" and lacks_pre)
+
+    if unit_id is None or not needs_splits(any(own.x is None for own in outcomes)):
         # Testing each value costs half as much again, and one that would fail shows in the moments.
-        quick = _moments(source, keys, outcomes)
-        n_rows, lacks_pre, is_dirty = _survey(quick)
-        if unit_id is None or n_rows > _ALWAYS_SPLIT * len(outcomes):
-            whole = _moments(source, keys, cleaned) if is_dirty else quick
-            if unit_id is None or not (_survey(whole)[1] if is_dirty else lacks_pre):
-                return whole
+        whole = _moments(source, keys, outcomes)
+        if (survey := _survey(whole)).is_dirty:
+            whole = _moments(source, keys, cleaned)
+            survey = _survey(whole)
+        if unit_id is None or (
+            survey.n > _ALWAYS_SPLIT * len(outcomes) and not needs_splits(survey.lacks_pre)
+        ):
+            return whole
     return _moments(source, {**keys, "bucket": bucket(source.table[unit_id])}, cleaned)
 
 
@@ -81,8 +94,7 @@ def _moments(source: Source, keys: dict[str, Value], outcomes: list[_Outcome]) -
     return source.by_outcome(totals, ["variant", "bucket"], ["n_rows", "n", "n_pre", *_OF_Y, *_OF_X])
 
 
-def _survey(moments: ibis.Table) -> tuple[int, bool, bool]:
-    """How many values there are, whether some test has no x, and whether some value may not be finite."""
+def _survey(moments: ibis.Table) -> _Survey:
     size = sum(moments[name].abs().fill_null(0) for name in (*_OF_Y, *_OF_X))
     tests = moments.group_by(TEST).agg(n=moments.n.sum(), n_pre=moments.n_pre.sum(), size=size.max())
     found = tests.agg(
@@ -90,4 +102,4 @@ def _survey(moments: ibis.Table) -> tuple[int, bool, bool]:
         lacks_pre=((tests.n > 0) & (tests.n_pre == 0)).any(),
         is_dirty=(~(tests["size"] < LARGEST)).any(),
     )
-    return tuple(found.to_pyarrow().to_pylist()[0].values())
+    return _Survey(**found.to_pyarrow().to_pylist()[0])
