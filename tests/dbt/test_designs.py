@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import tarelift
-from tarelift.designs import estimate_panel, estimate_units
+from tarelift import estimate_panel, estimate_units
 from tests.simulated_designs import panel, unit_rows
 from tests.support import ROOT, dbt
 

@@ -15,8 +15,7 @@ import pytest
 import yaml
 
 import tarelift
-from tarelift import demo
-from tarelift.designs import estimate_panel, estimate_units
+from tarelift import demo, estimate_panel, estimate_units
 from tarelift.inputs.designs.splits import bucket
 from tarelift.settings import parse_settings
 from tests.simulated_designs import panel, unit_rows
@@ -32,8 +31,8 @@ CLUSTER = {
     "spark.sql.shuffle.partitions": "2",
     # The tests are over before a slower compiler would pay.
     **dict.fromkeys(["spark.driver.extraJavaOptions", "spark.executor.extraJavaOptions"], JAVA_OPTIONS),
-    # Collecting a large input would fail.
-    "spark.driver.maxResultSize": "20m",
+    # Collecting ten million unit rows would fail.
+    "spark.driver.maxResultSize": "100m",
 }
 
 
@@ -117,23 +116,19 @@ def test_a_unit_falls_in_the_same_bucket(upload):
 
 
 def test_fits_by_metric_equal_the_library_s(upload):
-    from tarelift.spark.fit import analyze_in_cluster
-
     simulated = demo.simulate()
     experiments = simulated.experiments.drop_columns("is_launched")
-    ours = analyze_in_cluster(upload(experiments), upload(simulated.placebos), parse_settings(demo.SETTINGS))
+    ours = tarelift.analyze(upload(experiments), upload(simulated.placebos), **demo.SETTINGS)
     assert all(table.get_backend().name == "pyspark" for table in ours.tables.values())
     assert_same_analysis(ours, tarelift.analyze(experiments, simulated.placebos, **demo.SETTINGS))
 
 
 def test_a_worker_s_refusal_reaches_the_user(upload):
-    from tarelift.spark.fit import analyze_in_cluster
-
     rows = pd.DataFrame(
         {"experiment_id": "a", "metric": ["m", "n"], "estimate": 1.0, "std_error": [1.0, 0.0]}
     )
     with pytest.raises(tarelift.InputError, match=r"In the metric `n`.*std_error"):
-        analyze_in_cluster(upload(rows), None, parse_settings({}))
+        tarelift.analyze(upload(rows))
 
 
 @pytest.mark.filterwarnings("ignore:Some of the")
@@ -163,8 +158,6 @@ def test_the_job_estimates_from_unit_rows_and_a_panel(session, tmp_path):
 @pytest.mark.full
 @pytest.mark.parametrize("columns", ["i as unit_id, level + noise as pre_outcome", "'u' || i as unit_id"])
 def test_ten_million_unit_rows(session, tmp_path, columns):
-    from tarelift.spark.fit import analyze_in_cluster
-
     path = tmp_path / "units.parquet"
     duckdb.sql(f"""
         copy (
@@ -178,13 +171,11 @@ def test_ten_million_unit_rows(session, tmp_path, columns):
         estimate_units(con.read_parquet(path))
         for con in (ibis.pyspark.connect(session), ibis.duckdb.connect())
     )
-    assert_same_analysis(analyze_in_cluster(*ours[:2], parse_settings({})), tarelift.analyze(*expected[:2]))
+    assert_same_analysis(tarelift.analyze(*ours[:2]), tarelift.analyze(*expected[:2]))
 
 
 @pytest.mark.full
 def test_two_hundred_metrics(upload):
-    from tarelift.spark.fit import analyze_in_cluster
-
     demos = [demo.simulate(seed) for seed in range(67)]
     experiments, placebos = (
         pd.concat(
@@ -197,7 +188,7 @@ def test_two_hundred_metrics(upload):
         for role in ("experiments", "placebos")
     )
     settings = {"primary_metric": "conversion_lift_0"}
-    ours = analyze_in_cluster(upload(experiments), upload(placebos), parse_settings(settings))
+    ours = tarelift.analyze(upload(experiments), upload(placebos), **settings)
     assert len(ours.metrics) == 200
     assert_same_analysis(ours, tarelift.analyze(experiments, placebos, **settings))
 

@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 from scipy.optimize import minimize
 
 import tarelift
-from tarelift.designs import estimate_panel
+from tarelift import estimate_panel
 from tests.simulated_designs import panel
 from tests.support import shared
 

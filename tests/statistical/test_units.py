@@ -10,7 +10,7 @@ import tea_tasting as tt
 from scipy import stats
 
 import tarelift
-from tarelift.designs import estimate_units
+from tarelift import estimate_units
 from tarelift.inputs.designs import units
 from tarelift.inputs.designs.splits import N_BUCKETS, bucket, split_scores
 from tests.simulated_designs import unit_rows

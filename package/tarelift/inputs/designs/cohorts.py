@@ -34,10 +34,7 @@ _TOO_EARLY = Issue(
 )
 _NO_CONTROLS = Issue("panel has no usable unit that is never treated", "Add such units.")
 _NO_TREATED = Issue("panel has no usable treated unit", "Check is_treated, or `treated`, `start` and `end`.")
-_NO_PLACEBOS = Issue(
-    "panel is too small for any placebo",
-    "Give it 3 controls, or more periods before treatment than during it.",
-)
+_NO_PLACEBOS = Issue("panel is too small for any placebo", "Give it 3 controls, or more earlier periods.")
 _NO_BASELINE = Issue("counterfactual is not positive, so there is no lift", "Use `effect_scale: difference`.")
 _AFTER = Issue("period is after treatment ended", "None is needed: it plays no part.", severity="warning")
 _FILLED = Issue(
