@@ -118,6 +118,12 @@ def test_periods_as_people_write_them(rows, spell, start):
     assert ours == estimate_panel(rows).experiments.estimate[0]
 
 
+@pytest.mark.parametrize("spelling", ["2026-W{:02}", "2026-{:02}"])
+def test_a_date_is_not_placed_among_weeks_or_months(rows, spelling):
+    with pytest.raises(tarelift.InputError, match="not written like the period"):
+        estimate_panel(rows.assign(period=rows.period.map(spelling.format)), treated=0, start="2026-04-13")
+
+
 def test_a_lift_is_over_the_counterfactual(rows):
     difference, lift = (
         estimate_panel(rows, effect_scale=own).experiments.estimate[0] for own in ("difference", "lift")

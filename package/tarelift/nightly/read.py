@@ -45,10 +45,8 @@ def read_inputs(
         elif where is not None:
             given = _table_or_files(con, where, f"tarelift_{role}")
         elif rows := getattr(simulated, role, None):
-            given, label = (
-                con.create_table(f"tarelift__demo_{role}", rows, temp=True, overwrite=True),
-                "the demo",
-            )
+            given = con.create_table(f"tarelift__demo_{role}", rows, temp=True, overwrite=True)
+            label = "the demo"
         else:
             continue
         if role in ("units", "panel"):

@@ -11,7 +11,7 @@ from tarelift.arrays import Bools, Floats, Ints
 from tarelift.errors import suggest
 from tarelift.inputs.designs import counterfactuals
 from tarelift.inputs.designs.layout import TEST, USED, Issue, Ledger, as_rows, missing
-from tarelift.inputs.designs.periods import Period, period_key, period_name
+from tarelift.inputs.designs.periods import Period, is_comparable, period_key
 from tarelift.settings import Settings
 from tarelift.settings.designs import PanelDesign
 
@@ -19,6 +19,7 @@ _CELL = [*TEST, "unit_id", "time"]
 _MOST_GAPS = 0.25
 
 _NO_PERIOD = Issue("period is not a number or a date", "Write it like 1989, 2026-03-01, 2026-W09 or 2026Q1.")
+_UNLIKE = Issue("`start` or `end` is not written like the period", "Write them as the periods are written.")
 _NO_FLAG = Issue("is_treated is missing or unreadable", "Give it as true or false, or as 1 or 0.")
 _CONFLICT = Issue("unit and period repeat with different values", "Keep one row for each unit and period.")
 _COPY = Issue("duplicate of a row in use", "Remove the extra copy.")
@@ -50,8 +51,12 @@ def compare_cohorts(summary: pa.Table, settings: Settings) -> pa.Table:
     ledger.set_aside(ledger.cells["is_treated"].isna(), _NO_FLAG, "n_rows")
     keys = {text: found for text in sorted(ledger.cells["period"].unique()) if (found := period_key(text))}
     ledger.set_aside(~ledger.cells["period"].isin(keys), _NO_PERIOD, "n_rows")
-    periods = sorted(set(keys.values()))
-    times = {key: time for time, key in enumerate(periods)}
+    design = settings.panel_design
+    bounds = [text for text in (design.start, design.end) if text]
+    unlike = [text for text in keys if not all(is_comparable(bound, text) for bound in bounds)]
+    ledger.set_aside(ledger.cells["period"].isin(unlike), _UNLIKE, "n_rows")
+    periods = sorted({key: text.removesuffix(" 00:00:00") for text, key in keys.items()}.items())
+    times = {key: time for time, (key, _) in enumerate(periods)}
     ledger.cells = ledger.cells.assign(
         time=ledger.cells["period"].map({text: times[key] for text, key in keys.items()}).astype(int),
         is_treated=ledger.cells["is_treated"].astype(bool),
@@ -62,7 +67,7 @@ def compare_cohorts(summary: pa.Table, settings: Settings) -> pa.Table:
     for test, cells in ledger.cells.groupby(TEST):
         own = Ledger(cells)
         keys_of_test = dict(zip(TEST, test, strict=True))
-        results += [keys_of_test | row for row in _compare(own, periods, test[1], settings.panel_design)]
+        results += [keys_of_test | row for row in _compare(own, periods, test[1], design)]
         results += own.tallies
     return as_rows([*results, *ledger.tallies])
 
@@ -73,7 +78,6 @@ def _one_row_a_cell(ledger: Ledger) -> None:
         n=("n", "sum"),
         low=("low", "min"),
         high=("high", "max"),
-        period=("period", "first"),
         is_treated=("is_treated", "max"),
         is_always=("is_treated", "min"),
     )
@@ -84,12 +88,12 @@ def _one_row_a_cell(ledger: Ledger) -> None:
 
 
 def _compare(
-    ledger: Ledger, periods: list[Period], name: str, design: PanelDesign
+    ledger: Ledger, periods: list[tuple[Period, str]], name: str, design: PanelDesign
 ) -> Iterator[dict[str, Any]]:
     """One test. Every row ends in one of the ledger's tallies."""
     cells = ledger.cells
-    if absent := sorted(set(design.treated or ()) - set(cells["unit_id"])):
-        fix = suggest(absent[0], set(cells["unit_id"]))
+    if absent := sorted(set(design.treated or ()) - set(present := cells["unit_id"].unique())):
+        fix = suggest(absent[0], present)
         ledger.note(cells["n"], Issue(f"`treated` names `{absent[0]}`, which has no usable row", fix))
         return
     is_untreated = ~cells.groupby("unit_id")["is_treated"].transform("any")
@@ -101,8 +105,8 @@ def _compare(
     time, times = pd.factorize(cells["time"], sort=True)
     outcomes, is_on = np.full((len(units), len(times)), np.nan), np.zeros((len(units), len(times)), bool)
     outcomes[unit, time], is_on[unit, time] = cells["low"], cells["is_treated"]
-    labels = [period_name(text) for text in cells.groupby("time")["period"].min()]
-    is_within = np.array([_is_within(periods[at], design) for at in times], bool)
+    labels = [periods[at][1] for at in times]
+    is_within = np.array([_is_within(periods[at][0], design) for at in times], bool)
     is_control: Bools = np.asarray(~is_on.any(axis=1))
     start, stop, faults = _spells(is_on & is_within, ~(is_within & (is_on | np.isnan(outcomes))), design)
 

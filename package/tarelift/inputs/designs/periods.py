@@ -25,5 +25,10 @@ def period_key(text: str) -> Period | None:
     return tuple(parts)
 
 
-def period_name(text: str) -> str:
-    return text.removesuffix(" 00:00:00")
+def is_comparable(bound: str, period: str) -> bool:
+    """Whether a start or an end can be placed among such periods. A date can't be, among weeks or months."""
+    bound_key, key = period_key(bound), period_key(period)
+    if not bound_key or not key or len(bound_key) == 1:
+        return bool(bound_key and key)
+    has_same_letters = re.findall("[qw]", bound.lower()) == re.findall("[qw]", period.lower())
+    return has_same_letters and min(len(bound_key), 3) <= len(key)
