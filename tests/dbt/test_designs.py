@@ -87,8 +87,8 @@ def test_every_raw_row_is_accounted_for(host):
 
 def test_an_empty_run_reads_nothing(host):
     folder = host.database.parent
-    emptied = dbt(folder, "run", "--empty", "-s", "+tarelift__input_rows", project=folder, panel="absent.csv")
-    assert emptied.query("from main_tarelift_work.tarelift__input_rows").empty
+    before = host["effects"]
+    assert dbt(folder, "run", "--empty", project=folder, panel="absent.csv")["effects"].equals(before)
 
 
 def test_a_missing_table_names_the_nearest(host):
