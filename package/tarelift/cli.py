@@ -47,7 +47,7 @@ def _parser() -> ArgumentParser:
     )
     run.set_defaults(command=_run)
     report.set_defaults(command=_report)
-    summary.set_defaults(command=_summary)
+    summary.set_defaults(command=lambda given: _print_summary(given.database, given.schema))
 
     run.add_argument(
         "experiments",
@@ -108,9 +108,9 @@ def _run(given: Namespace) -> None:
     run_models(settings, given.database, tell)
     tell("Writing the report\n")
     # The profile builds in `main`, whatever else the file holds.
-    given.schema = "main"
-    _summary(given)
-    _report(given)
+    write_report(given.database, given.out, "main")
+    _print_summary(given.database, "main")
+    print(f"The report is in {given.out.resolve()}")
 
 
 def _report(given: Namespace) -> None:
@@ -119,10 +119,10 @@ def _report(given: Namespace) -> None:
     print(f"The report is in {given.out.resolve()}")
 
 
-def _summary(given: Namespace) -> None:
-    with in_database(given.database, given.schema) as outputs:
+def _print_summary(database: Path, schema: str | None) -> None:
+    with in_database(database, schema) as outputs:
         print(as_text(read_overview(outputs), min(shutil.get_terminal_size((100, 0)).columns, 100)))
-    print(f"\nThe tables are in {given.database.resolve()}")
+    print(f"\nThe tables are in {database.resolve()}")
 
 
 def _check_out(out: Path) -> None:

@@ -1,6 +1,7 @@
 """The page's tables, as data that its script searches, sorts and formats."""
 
 from collections.abc import Callable
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from tarelift.report.answers import kept_share
@@ -67,11 +68,11 @@ def metrics(rows: list[Row]) -> Spec:
     return _listing(
         rows,
         _text("Metric", "metric"),
-        _number("Estimates", "n_experiments"),
-        _number("Wins" if all(row.is_hypothetical for row in rows) else "Launches", "n_launches"),
         Column("Claimed", lambda row: _cell(row.claimed_total, number(row.claimed_total, row.is_lift)), True),
         _effect("Likely delivered", "shrunk_total", "shrunk_total"),
         Column("Share real", lambda row: _cell(kept_share(row), share(kept_share(row))), True),
+        _number("Wins" if all(row.is_hypothetical for row in rows) else "Launches", "n_launches"),
+        _number("Estimates", "n_experiments"),
         _number("Truly improve", "share_improving", share),
         Column("Better when", lambda row: "higher" if row.higher_is_better else "lower"),
         _status(),
@@ -81,13 +82,13 @@ def metrics(rows: list[Row]) -> Spec:
 def issues(rows: list[Row]) -> Spec:
     return _listing(
         rows,
-        _text("Source", "source"),
-        _number("Row", "row_id"),
         Column("Id", lambda row: shorten(row.experiment_id or row.placebo_id or "") or None),
-        _text("Metric", "metric"),
-        Column("Outcome", lambda row: "used" if row.severity == "warning" else "set aside"),
         _text("Reason", "reason", 400),
         _text("Fix", "fix", 400),
+        Column("Outcome", lambda row: "used" if row.severity == "warning" else "set aside"),
+        _text("Metric", "metric"),
+        Column("Source", lambda row: row.source and shorten(PurePath(row.source).name)),
+        _number("Row", "row_id"),
     )
 
 

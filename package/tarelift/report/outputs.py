@@ -15,8 +15,10 @@ from tarelift.errors import InputError, suggest
 Row: TypeAlias = SimpleNamespace
 
 _PREFIX = "tarelift__"
-_FITTED = "effects bias metrics impact launch_policies effect_quantiles simex_curves"
-_NEEDED = f"{_FITTED} experiment_estimates placebo_estimates input_summary input_issues".split()
+_NEEDED = (
+    *("effects", "bias", "calibration", "metrics", "impact", "launch_policies", "effect_quantiles"),
+    *("simex_curves", "experiment_estimates", "placebo_estimates", "input_summary", "input_issues"),
+)
 
 
 @dataclass(frozen=True)
