@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 import time
@@ -105,12 +106,24 @@ def _run(given: Namespace) -> None:
         open_database(given.database).close()
     settings = _settings(given)
     tell("Starting dbt")
-    run_models(settings, given.database, tell)
+    try:
+        run_models(settings, given.database, tell)
+    except InputError as error:
+        raise InputError(_with_option(str(error))) from None
     tell("Writing the report\n")
     # The profile builds in `main`, whatever else the file holds.
     write_report(given.database, given.out, "main")
     _print_summary(given.database, "main")
     print(f"The report is in {given.out.resolve()}")
+
+
+def _with_option(message: str) -> str:
+    """The models' messages name dbt vars. Say how the command line gives one."""
+    for name in re.findall(r"`tarelift_(\w+)", message):
+        if name not in ("experiments", "placebos"):
+            example = "columns.experiments.estimate=YOUR_COLUMN" if name == "columns" else f"{name}=VALUE"
+            return f"{message}\nOn the command line, add an option such as --set {example}"
+    return message
 
 
 def _report(given: Namespace) -> None:

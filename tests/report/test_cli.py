@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -83,7 +84,10 @@ def test_bad_input_stops_with_one_message_and_leaves_nothing(tmp_path):
 
 def test_a_failed_run_keeps_the_last_good_tables(demo_run, capsys):
     shutil.copy(demo_run.database, "tarelift.duckdb")
-    assert refusal("run", "absent.csv").startswith("tarelift: No file matches `absent.csv`")
+    Path("theirs.csv").write_text(CSV)
+    first, second = refusal("run", "theirs.csv").splitlines()
+    assert "`estimate`" in first
+    assert "--set columns.experiments.estimate=" in second
     cli.main(["summary", "tarelift.duckdb"])
     assert "600 experiments, 3 metrics" in capsys.readouterr().out
 
