@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import cycle, groupby
+from statistics import median
 from statistics import quantiles as percentiles
 
 from tarelift.report.details import MAX_TEAMS, Detail, Group
@@ -71,7 +72,19 @@ def forest(group: Group, level: float) -> Spec:
     x = axis(
         "Tests, in order of their estimates", range=ends, showticklabels=False, showgrid=False, zeroline=False
     )
-    return figure(traces, x, axis("Estimate", bias.is_lift, rangemode="tozero"))
+    return figure(
+        traces, x, axis("Estimate", bias.is_lift, range=_span(group.experiments + group.placebos, z))
+    )
+
+
+def _span(tests: list[Row], z: float) -> Values:
+    """Zero, every estimate and the usual interval. One very long interval must not flatten the rest."""
+    longest = 2 * median(row.std_error or 0 for row in tests)
+    ends = [0] + [
+        row.estimate + side * z * min(row.std_error or 0, longest) for row in tests for side in (-1, 1)
+    ]
+    margin = 0.05 * (max(ends) - min(ends)) or 1
+    return rounded([min(ends) - margin, max(ends) + margin])
 
 
 def calibration(coverage: list[Row]) -> Spec:
@@ -108,7 +121,7 @@ def estimates(rows: list[Row], is_lift: bool) -> Spec:
             **_hover(names, middle, lower, upper, is_lift),
         }
         traces.append(points(name, middle, places, colour, symbol, **marks))
-    y = named_axis(names, range=[len(rows) - 0.4, -0.6])
+    y = named_axis(names, len(names), range=[len(rows) - 0.4, -0.6])
     return figure(
         traces, axis("Effect", is_lift, rangemode="tozero"), y, height=max(50 + 30 * len(rows), 160)
     )
@@ -236,7 +249,7 @@ def impact(detail: Detail, by: str) -> Spec:
             **_hover(titles, total, lower, upper, is_lift),
         }
         traces.append(bars("Likely delivered", total, SHRUNK) | marks)
-    return figure(traces, named_axis(names), axis("Sum of effects", is_lift), bargap=0.3)
+    return figure(traces, named_axis(names, MAX_TEAMS), axis("Sum of effects", is_lift), bargap=0.3)
 
 
 def _hover(names: Sequence[str], middle: list, lower: list, upper: list, is_lift: bool) -> Spec:

@@ -59,9 +59,10 @@ def axis(title: str, is_percent: bool = False, /, **more: Any) -> Spec:
     return {**_AXIS, **formats, "title": {"text": title, "standoff": 8}, **more}
 
 
-def named_axis(names: Sequence[str], **more: Any) -> Spec:
-    """Places 0, 1, ... with names. A category axis would merge names that are shortened alike."""
-    ticks = {"tickvals": list(range(len(names))), "ticktext": [label(name, 21) for name in names]}
+def named_axis(names: Sequence[str], most: int, **more: Any) -> Spec:
+    """Places 0, 1, ..., at `most` so many named. A category axis would merge names shortened alike."""
+    places = range(0, len(names), 1 + (len(names) - 1) // most)
+    ticks = {"tickvals": list(places), "ticktext": [label(names[place], 21) for place in places]}
     return {**_AXIS, **ticks, "showgrid": False, "zeroline": False, "range": [-0.6, len(names) - 0.4], **more}
 
 

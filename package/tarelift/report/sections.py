@@ -121,11 +121,11 @@ def impact_panels(detail: Detail) -> list[Panel]:
     panels: list[Panel] = []
     for by, title in (("period", "Impact over time"), ("team", "Impact by team")):
         if metric.n_launches and (rows := charts.impact_rows(detail, by)):
-            n_all = sum(getattr(row, by) != "all" for row in detail.impact)
+            every = [row for row in detail.impact if getattr(row, by) != "all"]
             guide = f"Bars add up the effects of the {'wins' if metric.is_hypothetical else 'launches'}."
-            if n_all > len(rows):
-                guide += f" Shows the {len(rows)} of {n_all:,} teams with the most."
-            finding = answers.delivered(metric) if not panels else _leading_team(rows, metric)
+            if len(every) > len(rows):
+                guide += f" Shows the {len(rows)} of {len(every):,} teams with the most."
+            finding = answers.delivered(metric) if not panels else _leading_team(every, metric)
             panels.append(Panel(title, finding, guide, charts.impact(detail, by)))
     return panels
 
