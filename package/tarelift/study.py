@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from tarelift.bias.batches import Tests
-from tarelift.bias.fit import Model, fit_bias
+from tarelift.bias.fit import fit_bias
 from tarelift.errors import InputError
 from tarelift.settings import Settings, parse_settings
 
@@ -69,12 +69,15 @@ def _replicate(
 
     def simulate(group: np.ndarray, truth: float) -> Tests:
         estimate = rng.normal(truth + bias_mean, np.hypot(noise_sd, bias_sd), len(group))
-        return Tests(estimate, np.full(len(group), float(noise_sd)), group)
+        return Tests.plain(estimate, np.full(len(group), float(noise_sd)), group)
 
     groups, level = np.arange(replicates), settings.interval_level
     experiments, placebos = simulate(groups, effect), simulate(np.repeat(groups, int(n_placebos)), 0)
-    model = Model(**dict(settings.priors))
-    adjusted = fit_bias(experiments, placebos, replicates, model, level, np.ones(replicates)).experiments
+    model = settings.to_model(settings.effect_scale)
+    if model.name == "binomial":
+        raise InputError("The study simulates estimates, not counts. Choose another `bias_model`.")
+    fit = fit_bias(experiments, placebos, replicates, model, level, np.ones(replicates), (0, replicates))
+    adjusted = fit.experiments
     raw, margin = experiments.estimate, ndtri((1 + level) / 2) * noise_sd
     approaches = {
         "raw": (raw, raw - margin, raw + margin),

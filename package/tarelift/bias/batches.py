@@ -1,20 +1,45 @@
-"""Groups of any size, cut into dense batches of one size so that a fit needs no Python loop over groups."""
+"""Groups of any size, cut into dense batches so that a fit needs no Python loop over groups."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
-from tarelift.arrays import Floats, Ints, blocks
+from tarelift.arrays import Bools, Floats, Ints, blocks
 
 
 @dataclass(frozen=True)
-class Tests:
-    """Experiments or placebos. `group` counts from 0, and a `std_error` of 0 means that there is none."""
+class Rowwise:
+    """A record whose arrays share their first axis."""
+
+    def take(self, rows: Any) -> Self:
+        fields = vars(self).items()
+        return replace(self, **{name: x[rows] for name, x in fields if isinstance(x, np.ndarray)})
+
+
+@dataclass(frozen=True)
+class Tests(Rowwise):
+    """Experiments or placebos. `group` counts from 0, and a `std_error` of 0 means that there is none.
+
+    Tests with the same `pair` share one bias; -1 is none. A missing covariate or `day` is NaN. `counts`
+    has no columns, or the control's size and conversions and then the treatment's.
+    """
 
     estimate: Floats
     std_error: Floats
     group: Ints
+    true_effect: Floats
+    pair: Ints
+    day: Floats
+    covariates: Floats
+    counts: Floats
+
+    @classmethod
+    def plain(cls, estimate: Floats, std_error: Floats, group: Ints) -> "Tests":
+        n = len(group)
+        empty = np.empty((n, 0))
+        return cls(estimate, std_error, group, np.zeros(n), np.full(n, -1), np.full(n, np.nan), empty, empty)
 
 
 class Membership:
@@ -25,9 +50,10 @@ class Membership:
         self._order = np.argsort(group, kind="stable")
         self._start = np.cumsum(self.count) - self.count
 
-    def first(self, groups: Ints, size: int) -> Ints:
-        """The first `size` rows of each group (groups x size)."""
-        return self._order[self._start[groups, None] + np.arange(size)]
+    def dense(self, groups: Ints, width: int) -> tuple[Ints, Bools]:
+        """Each group's rows (groups x width), padded with its last, and which of them are not padding."""
+        column, count = np.arange(width), self.count[groups, None]
+        return self._order[self._start[groups, None] + np.minimum(column, count - 1)], column < count
 
     def rows(self, groups: Ints) -> tuple[Ints, Ints]:
         """All rows of the groups, and for each row its group's position in `groups`."""
@@ -37,10 +63,29 @@ class Membership:
         return self._order[self._start[groups][position] + within], position
 
 
-def equal_sized(groups: Ints, sizes: Ints) -> Iterator[tuple[Ints, int]]:
-    """Batches of `groups` that share a size, with that size."""
-    order = np.argsort(sizes, kind="stable")
-    distinct, starts = np.unique(sizes[order], return_index=True)
-    for size, members in zip(distinct, np.split(groups[order], starts[1:]), strict=False):
-        for part in blocks(len(members), 4 * max(size, 16)):
-            yield members[part], int(size)
+def batches(groups: Ints, sizes: Ints) -> Iterator[tuple[Ints, int]]:
+    """Batches of `groups` with the width that holds them.
+
+    A width depends on the group's own size alone, so its sums are the same in any company. Sizes above 8
+    are rounded up by at most a quarter, or skewed sizes would make thousands of tiny batches.
+    """
+    step = 1 << np.maximum(np.frexp(np.maximum(sizes - 1, 1))[1] - 3, 0)
+    widths = -(-sizes // step) * step
+    for width in np.unique(widths).tolist():
+        members = groups[widths == width]
+        for part in blocks(len(members), 2 * max(width, 16)):
+            yield members[part], width
+
+
+def padded_median(values: Floats, present: Bools) -> Floats:
+    """By row; 0 where none is present."""
+    if not values.shape[1]:
+        return np.zeros(len(values))
+    ordered, count = np.sort(np.where(present, values, np.inf), axis=1), present.sum(axis=1)
+    rows = np.arange(len(values))
+    return (ordered[rows, (count - 1) // 2] + ordered[rows, count // 2]) / 2
+
+
+def group_mean(group: Ints, values: Floats | Bools, n_groups: int) -> Floats:
+    """0 for an empty group."""
+    return np.bincount(group, values, n_groups) / np.maximum(np.bincount(group, minlength=n_groups), 1)

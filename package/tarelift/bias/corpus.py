@@ -5,38 +5,129 @@ erase real effects. So here the groups of a metric teach each other what their b
 like (linear empirical Bayes, by moments), and the error is the one that this implies.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtri
 
-from tarelift.arrays import Floats, Ints
-from tarelift.bias.batches import Tests
+from tarelift.arrays import Bools, Floats, Ints
+from tarelift.bias.batches import group_mean
+from tarelift.bias.prediction import LEAST_GAIN
+from tarelift.bias.results import BiasFit
+from tarelift.bias.sample import dot, quadratic
 
 
 @dataclass(frozen=True)
-class GroupErrors:
-    """For each group of one metric. `common_variance` is the error in `offset` that all groups share."""
+class Unbiased:
+    """One metric's experiments, ready to pool.
 
-    offset: Floats
-    offset_variance: Floats
-    bias_variance: Floats
-    bias_variance_sd: Floats
-    common_variance: float = 0.0
+    `estimate` has its bias removed and `noise` is the error that is its own. `group_variance` is the
+    error that it shares with its placebo group, `common_variance` the one that it shares with the
+    whole metric, and `noise_variance_sd` the doubt about `noise` squared.
+    """
+
+    estimate: Floats
+    noise: Floats
+    group_variance: Floats
+    common_variance: float
+    noise_variance_sd: Floats
 
 
-def learn_group_errors(placebos: Tests, n_groups: int) -> GroupErrors:
-    """A group without placebos gets zeros: it is not adjusted."""
-    present, group = np.unique(placebos.group, return_inverse=True)
-    columns = np.zeros((4, n_groups))
-    if not len(present):
-        return GroupErrors(*columns)
-    y, noise = placebos.estimate, placebos.std_error**2
-    bias_variance, bias_variance_sd = _bias_variances(y, noise, group)
-    weight = 1 / (noise + bias_variance[group])
-    total = np.bincount(group, weight)
-    offset, variance, common = _shrink(np.bincount(group, weight * y) / total, 1 / total)
-    columns[:, present] = offset, variance, bias_variance, bias_variance_sd
-    return replace(GroupErrors(*columns), common_variance=common)
+def remove_bias(fit: BiasFit, groups: slice, rows: slice) -> Unbiased:
+    """For the metric that has these groups and these experiments."""
+    evidence, n_groups = fit.evidence, groups.stop - groups.start
+    own = slice(*np.searchsorted(evidence.placebos.group, [groups.start, groups.stop]))
+    placebos, experiments = evidence.placebos.take(own), evidence.experiments.take(rows)
+    member, group = placebos.group - groups.start, experiments.group - groups.start
+    fitted = {name: np.nan_to_num(values[groups]) for name, values in fit.groups.items()}
+    coefficients, covariance = fit.coefficients[groups], fit.covariance[groups]
+
+    # With slopes, inflation and wild placebos taken out, what is left follows the plain normal model.
+    error = placebos.error - dot(placebos.design[:, 1:], coefficients[member, 1:])
+    inflation, is_wild = _tame(error - coefficients[member, 0], placebos.std_error, member, fitted)
+    noise = (inflation[member] * placebos.std_error) ** 2
+    is_kept = ~is_wild & fit.is_fitted[placebos.group]
+    learned, common_variance = _learn(error[is_kept], noise[is_kept], member[is_kept], n_groups)
+    offset, offset_variance, bias_variance, bias_variance_sd = learned
+
+    # The user's priors count wherever they leave less doubt than the metric's other groups do.
+    is_empty = np.bincount(member[is_kept], minlength=n_groups) == 0
+    for_mean = is_empty | (bool(fit.model.bias_mean) & (covariance[:, 0, 0] < offset_variance))
+    for_sd = is_empty | (bool(fit.model.bias_sd) & (fitted["bias_variance_sd"] < bias_variance_sd))
+    offset = np.where(for_mean, coefficients[:, 0], offset)
+    offset_variance = np.where(for_mean, covariance[:, 0, 0], offset_variance)
+    bias_variance = np.where(for_sd, fitted["bias_variance"], bias_variance)[group]
+    bias_variance_sd = np.where(for_sd, fitted["bias_variance_sd"], bias_variance_sd)[group]
+
+    terms = experiments.design[:, 1:]
+    estimate = experiments.error - offset[group] - dot(terms, coefficients[group, 1:])
+    doubted = np.ones(len(group))
+    paired = np.flatnonzero(evidence.partner[rows] >= 0)
+    partner = evidence.partner[rows][paired] - own.start
+    paired, partner = paired[is_kept[partner]], partner[is_kept[partner]]
+    doubted[paired] = noise[partner] / (noise[partner] + bias_variance[paired])
+    estimate[paired] -= (1 - doubted[paired]) * (error[partner] - offset[group[paired]])
+    variance = (inflation[group] * experiments.std_error) ** 2 + doubted * bias_variance
+    variance += doubted**2 * quadratic(covariance[group, 1:, 1:], terms)
+    # An experiment that nothing gives an error for gets the least weight that the others have.
+    variance[variance == 0] = max(variance.max(), np.var(estimate), np.mean(estimate**2) * 1e-12) or 1.0
+
+    gain = np.maximum(1 + np.nan_to_num(fit.slopes["slope"][groups, -1]), LEAST_GAIN)[group]
+    return Unbiased(
+        estimate / gain,
+        np.sqrt(variance) / gain,
+        (offset_variance * group_mean(group, doubted, n_groups) ** 2)[group] / gain**2,
+        common_variance * float(np.mean(doubted / gain)) ** 2,
+        bias_variance_sd * (doubted / gain) ** 2,
+    )
+
+
+def _tame(
+    residual: Floats, std_error: Floats, group: Ints, fitted: dict[str, Floats]
+) -> tuple[Floats, Bools]:
+    """Each group's factor for its standard errors, and which placebos are wild.
+
+    Under a Student-t the factor is the one that the placebos show, without those so far out that a group
+    of this size would rarely hold one. The t's own variance would hand their share to every experiment.
+    """
+    inflation, is_heavy = np.maximum(fitted["inflation"], 1), fitted["tail_dof"] > 0
+    rows, is_wild = np.flatnonzero(is_heavy[group]), np.zeros(len(group), dtype=bool)
+    squared = residual[rows] ** 2 / (std_error[rows] ** 2 + fitted["bias_variance"][group[rows]])
+    is_wild[rows] = squared > np.sqrt(20 * np.bincount(group)[group[rows]])
+    size = group_mean(group[rows][~is_wild[rows]], squared[~is_wild[rows]], len(inflation))
+    return np.where(is_heavy, np.sqrt(np.maximum(size, 1)), inflation), is_wild
+
+
+def _learn(y: Floats, noise: Floats, group: Ints, n_groups: int) -> tuple[Floats, float]:
+    """By group: the offset, its variance, the bias variance and its standard error. Then the variance of
+    the error that all offsets share. A group without placebos gets zeros.
+    """
+    columns, common = np.zeros((4, n_groups)), 0.0
+    is_apart = _stand_apart(y, noise, group, n_groups)[group]
+    for chosen in (is_apart, ~is_apart):
+        if not chosen.any():
+            continue
+        present, member = np.unique(group[chosen], return_inverse=True)
+        bias_variance, bias_variance_sd = _bias_variances(y[chosen], noise[chosen], member)
+        weight = 1 / (noise[chosen] + bias_variance[member])
+        total = np.bincount(member, weight)
+        offset, variance, common = _shrink(np.bincount(member, weight * y[chosen]) / total, 1 / total)
+        columns[:, present] = offset, variance, bias_variance, bias_variance_sd
+    return columns, common
+
+
+def _stand_apart(y: Floats, noise: Floats, group: Ints, n_groups: int) -> Bools:
+    """Groups far wilder than most, which must not teach the rest. A thin group can't show by itself that
+    one of its placebos is wild.
+    """
+    count = np.bincount(group, minlength=n_groups)
+    if (count > 0).sum() < 5:
+        return np.zeros(n_groups, dtype=bool)
+    squared = (y - np.median(y)) ** 2
+    usual = noise + max(np.median(squared) / chdtri(1, 0.5) - np.median(noise), 0)
+    size = np.bincount(group, np.divide(squared, usual, out=np.zeros(len(y)), where=usual > 0), n_groups)
+    sizes, index = np.unique(np.maximum(count, 1), return_inverse=True)
+    return size > 2 * chdtri(sizes, 1e-4)[index]
 
 
 def _bias_variances(y: Floats, noise: Floats, group: Ints) -> tuple[Floats, Floats]:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from tarelift.arrays import Floats, normal_pdf
+from tarelift.bias.quadrature import log_sum
 
 _MAX_STEPS = 60
 
@@ -17,6 +18,15 @@ class Mixtures:
     weight: Floats
     mean: Floats
     sd: Floats
+
+    @classmethod
+    def flattened(cls, weight: Floats, mean: Floats, sd: Floats) -> "Mixtures":
+        """From arrays that broadcast together and hold the components along all axes but the first."""
+        return cls(*(x.reshape(len(x), -1) for x in np.broadcast_arrays(weight, mean, sd)))
+
+    def log_density_at_zero(self) -> Floats:
+        log_mass = np.log(np.maximum(self.weight, 1e-300) / self.sd) - 0.5 * (self.mean / self.sd) ** 2
+        return log_sum(log_mass) - 0.5 * np.log(2 * np.pi)
 
     def moments(self) -> tuple[Floats, Floats]:
         """Each row's mean and standard deviation."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from tarelift.arrays import Floats, Ints, invert_cdf
+from tarelift.bias.batches import Rowwise
 
 _PROBES = (np.arange(12) + 0.5) / 12
 _FINE = np.linspace(0, 1, 257)
@@ -24,7 +25,7 @@ def _rule(size: int) -> tuple[Floats, Floats, Floats]:
 
 
 @dataclass(frozen=True)
-class ScaleRange:
+class ScaleRange(Rowwise):
     """For each group, the scales `base * sinh(t)` with t from `low` to `high`.
 
     The map is linear near zero, where a posterior can peak, and logarithmic in the long right tail.
@@ -81,3 +82,27 @@ def _first_crossing(drop: Floats, is_coarse: Floats) -> Floats:
     far, near = drop[rows, outside], drop[rows, inside]
     share = np.where(is_coarse, 0, 0.8 * (far - 1) / np.maximum(far - near, 1e-300))
     return np.where(inside == 0, 0, _PROBES[outside] + share / len(_PROBES))
+
+
+def condense(points: Floats, mass: Floats, size: int) -> tuple[Floats, Floats]:
+    """For each row, the Gauss rule of `size` points that shares the most moments with the given one.
+
+    Lanczos's recurrence gives the distribution's Jacobi matrix, whose eigenvalues are the points.
+    """
+    jacobi = np.zeros((len(points), size, size))
+    previous, current, link = np.zeros(mass.shape), np.sqrt(mass), np.zeros(len(mass))
+    for step in range(size):
+        following = points * current - link[:, None] * previous
+        jacobi[:, step, step] = diagonal = np.vecdot(following, current)
+        following -= diagonal[:, None] * current
+        if step + 1 < size:
+            jacobi[:, step + 1, step] = link = np.sqrt(np.vecdot(following, following))
+            previous, current = current, following / np.maximum(link, 1e-300)[:, None]
+    values, vectors = np.linalg.eigh(jacobi)
+    return np.clip(values, points[:, :1], points[:, -1:]), vectors[:, 0] ** 2
+
+
+def log_sum(log_mass: Floats) -> Floats:
+    """The log of the summed masses along the last axis."""
+    peak = log_mass.max(axis=-1)
+    return peak + np.log(np.exp(log_mass - peak[..., None]).sum(axis=-1))

@@ -2,74 +2,97 @@
 
 import numpy as np
 
-from tarelift.arrays import Floats, Ints, softmax
+from tarelift.arrays import Floats, softmax
 from tarelift.bias.mixture import Mixtures
-from tarelift.bias.normal import BiasPosterior
+from tarelift.bias.posterior import DOFS, Posterior
 from tarelift.bias.priors import Prior
+from tarelift.bias.quadrature import ScaleRange
 
 Columns = dict[str, Floats]
 
-
-def summarise_bias(posterior: BiasPosterior, level: float) -> Columns:
-    tails = np.array([(1 - level) / 2, (1 + level) / 2])
-    weight, bias_sd = posterior.weight, posterior.bias_sd
-    location = Mixtures(weight, posterior.mean, np.sqrt(posterior.mean_variance))
-    new_test = Mixtures(weight, posterior.mean, np.sqrt(posterior.mean_variance + bias_sd**2))
-    mean, mean_sd = location.moments()
-    sd_interval = posterior.scales.quantiles(weight, tails)
-    variance = np.vecdot(weight, bias_sd**2)
-    return {
-        "bias_mean": mean,
-        "bias_mean_lower": location.quantile(tails[0]),
-        "bias_mean_upper": location.quantile(tails[1]),
-        "bias_sd": np.vecdot(weight, bias_sd),
-        "bias_sd_lower": sd_interval[:, 0],
-        "bias_sd_upper": sd_interval[:, 1],
-        "expected_abs_bias": mean + 2 * new_test.mean_shortfall(),
-        "placebo_mean": mean,
-        "mean_variance": mean_sd**2,
-        "bias_variance": variance,
-        "bias_variance_sd": np.sqrt(np.vecdot(weight, (bias_sd**2 - variance[:, None]) ** 2)),
-    }
+BIAS_COLUMNS = (
+    *("bias_mean", "bias_mean_lower", "bias_mean_upper", "bias_sd", "bias_sd_lower", "bias_sd_upper"),
+    *("expected_abs_bias", "inflation", "tail_dof"),
+)
+SLOPE_COLUMNS = ("slope", "slope_lower", "slope_upper")
+EFFECT_COLUMNS = (
+    *("adjusted_mean", "adjusted_sd", "adjusted_lower", "adjusted_upper", "calibrated_p_value"),
+    *("prob_improves", "expected_loss", "one_sided_p_value", "test_sd"),
+)
 
 
-def remove_bias(posterior: BiasPosterior, group: Ints, estimate: Floats, std_error: Floats) -> Mixtures:
-    """Each experiment's effect under a flat prior, given its group's placebos and itself alone."""
-    bias_variance = posterior.mean_variance + posterior.bias_sd**2
-    return Mixtures(
-        posterior.weight[group],
-        estimate[:, None] - posterior.mean[group],
-        np.sqrt(std_error[:, None] ** 2 + bias_variance[group]),
+def summarise_bias(fine: Posterior, coarse: Posterior, scales: ScaleRange | None, level: float) -> Columns:
+    """`BIAS_COLUMNS`, for a test with average covariates and no effect."""
+    tails, mass = np.array([(1 - level) / 2, (1 + level) / 2]), fine.mass
+    sd_interval = scales.quantiles(mass, tails) if scales else _weighted_quantiles(fine.bias_sd, mass, tails)
+    mean, lower, upper = summarise_term(coarse, 0, level)
+    stretch, chances = coarse.tails
+    variance = coarse.covariance[..., 0, :1] + coarse.bias_sd[..., None] ** 2 * stretch
+    new_bias = Mixtures.flattened(coarse.weight @ chances, coarse.mean[..., :1], np.sqrt(variance))
+    values = (
+        *(mean, lower, upper, np.vecdot(mass, fine.bias_sd), *sd_interval.T),
+        mean + 2 * new_bias.mean_shortfall(),
+        1 + np.vecdot(mass, fine.inflation - 1),
+        (fine.weight @ DOFS).sum(axis=1) if fine.is_heavy else np.full(len(mass), np.nan),
     )
+    return dict(zip(BIAS_COLUMNS, values, strict=True))
 
 
-def summarise_effects(flat: Mixtures, effect_prior: Prior | None, level: float, sign: Floats) -> Columns:
-    """`flat` is also the placebos' predictive distribution about the estimate, so it gives the test.
+def summarise_term(posterior: Posterior, term: int, level: float) -> tuple[Floats, Floats, Floats]:
+    """One coefficient's mean and interval."""
+    sd = np.sqrt(posterior.covariance[..., term, term])
+    mixture = Mixtures(posterior.mass, posterior.mean[..., term].copy(), sd)
+    return mixture.moments()[0], mixture.quantile((1 - level) / 2), mixture.quantile((1 + level) / 2)
+
+
+def _weighted_quantiles(values: Floats, mass: Floats, probabilities: Floats) -> Floats:
+    order = np.argsort(values, axis=1)
+    values, mass = np.take_along_axis(values, order, 1), np.take_along_axis(mass, order, 1)
+    cdf = np.cumsum(mass, axis=1) - mass / 2
+    return np.array([np.interp(probabilities, *row) for row in zip(cdf, values, strict=True)])
+
+
+def summarise_effects(null: Mixtures, effect: Mixtures, level: float, sign: Floats) -> Columns:
+    """`EFFECT_COLUMNS`. `null` is the estimate less a placebo's predicted error, so it gives the test.
 
     `sign` is 1 where higher is better and -1 where lower is.
     """
-    below, above = flat.tails_at_zero()
-    posterior = _with_prior(flat, effect_prior) if effect_prior else flat
-    mean, sd = posterior.moments()
-    falls, rises = posterior.tails_at_zero() if effect_prior else (below, above)
-    return {
-        "adjusted_mean": mean,
-        "adjusted_sd": sd,
-        "adjusted_lower": posterior.quantile((1 - level) / 2),
-        "adjusted_upper": posterior.quantile((1 + level) / 2),
-        "calibrated_p_value": np.minimum(2 * np.minimum(below, above), 1),
-        "prob_improves": np.where(sign > 0, rises, falls),
-        "expected_loss": Mixtures(
-            posterior.weight, sign[:, None] * posterior.mean, posterior.sd
-        ).mean_shortfall(),
-        "one_sided_p_value": np.where(sign > 0, below, above),
-        "test_sd": flat.moments()[1] if effect_prior else sd,
-    }
+    below, above = null.tails_at_zero()
+    falls, rises = (below, above) if effect is null else effect.tails_at_zero()
+    mean, sd = effect.moments()
+    values = (
+        *(mean, sd, effect.quantile((1 - level) / 2), effect.quantile((1 + level) / 2)),
+        np.minimum(2 * np.minimum(below, above), 1),
+        np.where(sign > 0, rises, falls),
+        Mixtures(effect.weight, sign[:, None] * effect.mean, effect.sd).mean_shortfall(),
+        np.where(sign > 0, below, above),
+        sd if effect is null else null.moments()[1],
+    )
+    return dict(zip(EFFECT_COLUMNS, values, strict=True))
 
 
-def _with_prior(flat: Mixtures, prior: Prior) -> Mixtures:
+def with_prior(flat: Mixtures, prior: Prior) -> Mixtures:
+    """From the effect's posterior under a flat prior to that under `prior`."""
+    if not prior.is_exact:
+        return _on_grid(flat, prior)
     location, precision = prior.mean_and_precision()
     keep = 1 / (1 + precision * flat.sd**2)
     gap = flat.mean - location
     log_weight = np.log(np.maximum(flat.weight, 1e-300)) + 0.5 * (np.log(keep) - precision * keep * gap**2)
     return Mixtures(softmax(log_weight), location + keep * gap, flat.sd * np.sqrt(keep))
+
+
+def _on_grid(flat: Mixtures, prior: Prior) -> Mixtures:
+    """Narrow cells that cover the likelihood, the prior and the gap between them."""
+    (mean, sd), atoms = flat.moments(), prior.atoms()[0]
+    near = mean[:, None] + sd[:, None] * np.sinh(np.linspace(-3.5, 3.5, 300))
+    between = np.linspace(mean, np.median(atoms), 100, axis=1)
+    edges = np.sort(np.hstack([near, between, np.broadcast_to(atoms, (len(mean), len(atoms)))]), axis=1)
+    middle, width = (
+        (edges[:, 1:] + edges[:, :-1]) / 2,
+        np.maximum(np.diff(edges, axis=1), 1e-12 * sd[:, None]),
+    )
+    log_likelihood = np.column_stack(
+        [Mixtures(flat.weight, flat.mean - x[:, None], flat.sd).log_density_at_zero() for x in middle.T]
+    )
+    return Mixtures(softmax(log_likelihood + prior.log_density(middle) + np.log(width)), middle, width / 3)

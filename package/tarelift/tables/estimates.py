@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tarelift.arrays import Bools, Floats, Ints
+from tarelift.errors import InputError
 from tarelift.settings import Settings
 from tarelift.tables.columns import FLAG, NUMBER, TEXT, schema
 
@@ -66,6 +67,15 @@ class Estimates:
         return np.where(
             [given if own is None else own for own, given in zip(chosen, column, strict=True)], 1.0, -1.0
         )
+
+    @cached_property
+    def true_effect(self) -> Floats:
+        """By placebo, on the scale modelled."""
+        given = self.placebos.table["true_effect"].fill_null(0).to_numpy()
+        is_log = self.is_log[self.placebos.metric]
+        if not np.all(np.isfinite(given) & (~is_log | (given > -1))):
+            raise InputError("A placebo's `true_effect` must be finite, and above -1 for a lift. Correct it.")
+        return np.where(is_log, np.log1p(np.where(is_log, given, 0)), given)
 
     def span(self, metric: int, codes: Ints) -> slice:
         """The rows of one metric, in any of the sorted metric codes."""

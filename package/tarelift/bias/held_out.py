@@ -1,0 +1,61 @@
+"""Each placebo against the fit to its group's other placebos."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from tarelift.arrays import Bools, Floats, softmax
+from tarelift.bias.evidence import Readings
+from tarelift.bias.posterior import DOFS, Posterior
+from tarelift.bias.prediction import Prediction, log_normal, predict
+from tarelift.bias.sample import dot
+from tarelift.bias.summaries import Columns
+
+CHECK_COLUMNS = ("held_out_z", "held_out_p_value", "held_out_log_score", "mean_without")
+# The chi-squared divergence beyond which the full fit's nodes can't stand for the held-out one.
+_MOST_DIVERGENCE = 100.0
+
+
+def check_by_subtraction(posterior: Posterior, readings: Readings) -> tuple[Columns, Bools]:
+    """Take each reading's terms out of every node. `posterior` has a row for each reading.
+
+    Also returns which readings moved the fit too far for that. Under a normal model the rest are exact.
+    """
+    stretch, chances = posterior.tails
+    design, scale_squared = readings.design[:, None], posterior.scale_squared(readings.std_error)
+    lever = dot(posterior.covariance, design[..., None, :])
+    doubt, residual = dot(lever, design), readings.error[:, None] - dot(posterior.mean, design)
+    if posterior.is_heavy:
+        dof = (posterior.weight @ DOFS + 1e-300) / (posterior.mass + 1e-300)
+        spread = dof * scale_squared + residual**2
+        pull = (dof + 1) * residual / spread
+        keep = np.maximum(1 - doubt * (dof + 1) * (spread - 2 * residual**2) / spread**2, 0.1)
+    else:
+        pull, keep = residual / scale_squared, np.maximum(1 - doubt / scale_squared, 1e-12)
+    pull, doubt = pull / keep, doubt / keep
+    residual = residual + doubt * pull
+    variance = doubt[..., None] + scale_squared[..., None] * stretch
+    log_density = log_normal(residual[..., None], variance)
+    if posterior.is_heavy:
+        peak = log_density.max(axis=2, keepdims=True)
+        log_density = peak + np.log(np.exp(log_density - peak) @ chances.T)
+    before = np.maximum(posterior.weight, 1e-300)
+    weight = softmax((np.log(before) - log_density).reshape(len(before), -1))
+    is_unreliable = np.vecdot(weight, weight / before.reshape(weight.shape)) > _MOST_DIVERGENCE
+    weight = weight.reshape(before.shape)
+    mean = np.vecdot(weight.sum(axis=2), posterior.mean[..., 0] - lever[..., 0] * pull)
+    error = Prediction(weight @ chances if posterior.is_heavy else weight, -residual, variance, lever)
+    return _score(error, np.zeros(len(mean)), mean), is_unreliable
+
+
+def check_by_refit(without: Posterior, readings: Readings) -> Columns:
+    """`without` was fitted, for each reading, to the others."""
+    error = predict(without, readings.design, readings.std_error, None)
+    return _score(error, readings.error, np.vecdot(without.mass, without.mean[..., 0]))
+
+
+def _score(error: Prediction, observed: Floats, mean_without: Floats) -> Columns:
+    surprise = error.subtracted_from(observed)
+    below, above = surprise.tails_at_zero()
+    tail = np.clip(np.minimum(below, above), 1e-300, 0.5)
+    z = np.copysign(ndtri(tail), above - below)
+    return dict(zip(CHECK_COLUMNS, (z, 2 * tail, surprise.log_density_at_zero(), mean_without), strict=True))

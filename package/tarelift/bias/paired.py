@@ -1,0 +1,62 @@
+"""Gelman and Vákár's joint model, in which an experiment shares its placebo's bias and effects are pooled.
+
+Effects are N(effect_mean, effect_sd) under flat hyperpriors. Given a node of the bias posterior, that is
+one more normal model: its scale is `effect_sd`, and its coefficients are `effect_mean` and the bias's own.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tarelift.arrays import Bools, Floats, blocks, softmax
+from tarelift.bias.evidence import Readings
+from tarelift.bias.normal import normal
+from tarelift.bias.posterior import Posterior, integrate
+from tarelift.bias.priors import HALF_FLAT
+from tarelift.bias.sample import Belief, Sample
+
+MIN_EXPERIMENTS = 5
+
+
+def pool_effects(
+    posterior: Posterior, experiments: Readings, partners: Readings, is_paired: Bools, present: Bools
+) -> tuple[Posterior, Floats, Floats]:
+    """The joint posterior of the bias, and the posterior means of `effect_mean` and `effect_sd`.
+
+    The readings are dense (groups x experiments).
+    """
+    n_groups, n_nodes, n_terms = posterior.mean.shape
+    nodes, owner = n_groups * n_nodes, np.repeat(np.arange(n_groups), n_nodes)
+    bias_variance, noise_scale = (
+        posterior.bias_sd.reshape(-1, 1) ** 2,
+        posterior.inflation.reshape(-1, 1) ** 2,
+    )
+    prior_mean, prior_precision = np.zeros((nodes, n_terms + 1)), np.zeros((nodes, n_terms + 1, n_terms + 1))
+    prior_mean[:, 1:] = posterior.mean.reshape(nodes, -1)
+    prior_precision[:, 1:, 1:] = np.linalg.inv(posterior.covariance.reshape(nodes, n_terms, n_terms))
+    log_evidence = 0.5 * np.linalg.slogdet(prior_precision[:, 1:, 1:])[1]
+    mean, covariance, effect_sd = np.empty_like(prior_mean), np.empty_like(prior_precision), np.empty(nodes)
+    for part in blocks(nodes, 4 * present.shape[1]):
+        groups = owner[part]
+        own, partner, between = experiments.take(groups), partners.take(groups), bias_variance[part]
+        trust = is_paired[groups] * between / (between + noise_scale[part] * partner.std_error**2)
+        error = own.error - trust * partner.error
+        variance = noise_scale[part] * own.std_error**2 + between * (1 - trust)
+        design = np.dstack([np.ones(trust.shape), own.design - trust[..., None] * partner.design])
+        unit = np.ptp(error, axis=1) + np.sqrt(variance.max(axis=1))
+        belief = Belief(prior_mean[part], prior_precision[part], unit, HALF_FLAT)
+        fitted = integrate(
+            normal, Sample.of(error, variance, present[groups], design, belief), is_thorough=False
+        )
+        mean[part], covariance[part] = fitted.fine.coefficients()
+        effect_sd[part] = np.vecdot(fitted.fine.mass, fitted.fine.bias_sd)
+        log_evidence[part] += fitted.log_evidence
+    joint = replace(
+        posterior.reweighted(softmax(log_evidence.reshape(n_groups, -1)) + 1e-300),
+        mean=mean[:, 1:].reshape(posterior.mean.shape),
+        covariance=covariance[:, 1:, 1:].reshape(posterior.covariance.shape),
+    )
+    effect_mean, effect_sd = (
+        np.vecdot(joint.mass, x.reshape(n_groups, -1).copy()) for x in (mean[:, 0], effect_sd)
+    )
+    return joint, effect_mean, effect_sd
