@@ -15,7 +15,9 @@ models:
         description: The number of placebos in the group.
       - name: model
         data_type: varchar
-        description: The bias model that was fitted.
+        description: >-
+          The bias model that was fitted: `normal`, `student_t`, `inflated` or `binomial`, after `paired`
+          where placebos share an experiment's bias. `paired` alone is normal.
       - name: status
         data_type: varchar
         description: "`ok`, or why a number is missing or needs care."
@@ -30,7 +32,7 @@ models:
         description: Upper end of the equal-tailed interval for the average bias.
       - name: bias_sd
         data_type: double
-        description: Posterior mean of the spread of bias between tests.
+        description: Posterior mean of the spread of bias between tests. Under `student_t` it is a scale.
       - name: bias_sd_lower
         data_type: double
         description: Lower end of the equal-tailed interval for the spread of bias.
@@ -40,3 +42,30 @@ models:
       - name: expected_abs_bias
         data_type: double
         description: The mean absolute bias of a new test.
+      - name: inflation
+        data_type: double
+        description: >-
+          Posterior mean of the factor on standard errors. It is 1 unless the model is `inflated`.
+      - name: tail_dof
+        data_type: double
+        description: Posterior mean of the degrees of freedom. NULL unless the model is `student_t`.
+      - name: pooled_effect_mean
+        data_type: double
+        description: >-
+          The mean effect in the joint paired model. NULL unless the group is paired and serves five
+          experiments or more.
+      - name: pooled_effect_sd
+        data_type: double
+        description: The spread of effects in the joint paired model.
+      - name: engine
+        data_type: varchar
+        description: "`exact` for quadrature or `pymc` for sampling."
+      - name: r_hat
+        data_type: double
+        description: The largest R-hat among the sampled parameters. NULL for the exact engine.
+      - name: effective_sample_size
+        data_type: double
+        description: The smallest bulk effective sample size. NULL for the exact engine.
+      - name: divergences
+        data_type: bigint
+        description: The number of divergent transitions. NULL for the exact engine.
