@@ -11,7 +11,7 @@ run: .venv/.run
 	@$(BIN)/tarelift report "$(DATABASE)" --out report.html
 
 test: .venv/.dev
-	$(BIN)/pytest -n 2
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2
 
 test-full: .venv/.spark
 	$(BIN)/pytest -m full

@@ -14,10 +14,12 @@ models:
   tarelift:
     +materialized: table
     +schema: tarelift_work
-    tarelift__input_rows: &survives_empty_runs
+    intermediate: &survives_empty_runs
       +pre_hook: {sql: "{{ tarelift.tarelift__set_rows_aside() }}", transaction: false}
       +post_hook: "{{ tarelift.tarelift__put_rows_back() }}"
-    intermediate: *survives_empty_runs
+    tarelift__input_rows:
+      <<: *survives_empty_runs
+      +post_hook: ["{{ tarelift.tarelift__put_rows_back() }}", "{{ tarelift.tarelift__limit_memory(this) }}"]
     history: &public
       +schema: null
       +contract: {enforced: true}

@@ -1,5 +1,5 @@
--- In every public table: numbers are finite, intervals run upwards, and chances lie between 0 and 1.
--- depends_on: {{ ref('tarelift__history') }}
+-- In every mart: numbers are finite, intervals run upwards, and chances lie between 0 and 1.
+{{ tarelift.tarelift__after_marts() }}
 select
     null::varchar as table_name,
     null::varchar as failure

@@ -6,7 +6,7 @@
 {% test tarelift__few_rejected_rows(model, max_share=0, input=none) %}
     {% do tarelift.tarelift__check_argument('few_rejected_rows', 'max_share', max_share) %}
     {% do tarelift.tarelift__check_argument(
-        'few_rejected_rows', 'input', input, [none] + tarelift.tarelift__input_names()
+        'few_rejected_rows', 'input', input, [none, 'experiments', 'placebos', 'units', 'panel']
     ) %}
     select
         summary.input,

@@ -50,3 +50,23 @@
     {% endfor %}
     {% do return(tables) %}
 {% endmacro %}
+
+
+{#- Makes a node wait for every mart. dbt draws its edges before it knows the graph, so they are spelled out. -#}
+{% macro tarelift__after_marts() %}
+    {% for name in [
+        'bias',
+        'effect_quantiles',
+        'effects',
+        'experiment_estimates',
+        'impact',
+        'input_issues',
+        'input_summary',
+        'launch_policies',
+        'metrics',
+        'placebo_estimates',
+        'simex_curves',
+    ] %}
+        {% do ref('tarelift', 'tarelift__' ~ name) %}
+    {% endfor %}
+{% endmacro %}

@@ -1,5 +1,6 @@
 import shlex
 import sys
+from importlib import import_module
 from importlib.util import find_spec
 
 
@@ -7,9 +8,9 @@ def model(dbt, session):
     """What is installed where dbt runs. It must work without the library, so it is not part of it."""
     version = fault = None
     try:
-        import tarelift
-
-        version = getattr(tarelift, "__version__", None)
+        version = getattr(import_module("tarelift"), "__version__", None)
+        # The top level is lazy, so it would hide a missing dependency.
+        import_module("tarelift.nightly.fit")
     except ImportError as error:
         fault = str(error)
     python = shlex.quote(sys.executable)

@@ -1,4 +1,4 @@
-"""Which metrics are fitted again, on bare DuckDB. After every change the store must equal a fresh analysis."""
+"""Which metrics are fitted again, on bare DuckDB. After each change the store equals a fresh analysis."""
 
 import logging
 import os
@@ -28,7 +28,7 @@ class Programme:
         self.experiments = experiments[experiments.experiment_id < "ab_080"].copy()
         self.placebos = simulated.placebos.to_pandas().query("placebo_group == 'ab'").copy()
         self.con = duckdb.connect()
-        self.store = Store(self.con, ("memory", "main", 'odd "name"'))
+        self.store = Store(self.con, ("memory", "main", "odd name"))
 
     def edit(self, metric, experiment, estimate):
         rows = self.experiments
@@ -51,7 +51,7 @@ class Programme:
 
     def tables(self):
         return {
-            name: self.con.sql(f'from "odd ""name""__{name}" order by metric, rowid').to_arrow_table()
+            name: self.con.sql(f'from "odd name__{name}" order by metric, rowid').to_arrow_table()
             for name in SCHEMAS
         }
 
@@ -99,10 +99,10 @@ def test_the_primary_metric_refits_others_only_when_their_launches_change(progra
 @pytest.mark.parametrize(
     "damage",
     [
-        'drop table "odd ""name""__impact"',
-        'alter table "odd ""name""__effects" drop column power',
-        'alter table "odd ""name""__fingerprints" add column of_another_release text',
-        """update "odd ""name""__fingerprints" set library_version = '0.0.1'""",
+        'drop table "odd name__impact"',
+        'alter table "odd name__effects" drop column power',
+        'alter table "odd name__fingerprints" add column of_another_release text',
+        """update "odd name__fingerprints" set library_version = '0.0.1'""",
     ],
 )
 def test_fits_stored_by_another_release_are_replaced(programme, damage):

@@ -40,7 +40,7 @@ def fit_rows(
     with session.cursor() as con:
         store = Store(con, (this.database, this.schema, this.identifier))
         if command.is_empty:
-            fingerprints, refitted = store.fingerprints(), set()
+            fingerprints, refitted = store.fingerprints(), set[str]()
         else:
             if settings.publish_dir:
                 # Publishing comes last, by when it is too late to leave the public tables as they were.

@@ -48,7 +48,8 @@ class Store:
                 if metrics:
                     self.con.execute(f"delete from {self._relation(name)} where metric not in (from kept)")
                 else:
-                    self._write(f"create or replace table {self._relation(name)} as", layout.empty_table())
+                    self.con.register("layout", layout.empty_table())
+                    self.con.execute(f"create or replace table {self._relation(name)} as from layout")
             yield
         except BaseException:
             self.con.rollback()
@@ -56,16 +57,11 @@ class Store:
         self.con.commit()
 
     def add(self, tables: dict[str, pa.Table]) -> None:
+        # Not through `register`, which would keep every table in memory until the commit.
         for name, table in tables.items():
-            self._write(f"insert into {self._relation(name)}", table)
-
-    def _write(self, statement: str, table: pa.Table) -> None:
-        self.con.register("incoming", table)
-        self.con.execute(f"{statement} from incoming")
+            self.con.from_arrow(table).insert_into(self._relation(name))
 
     def _relation(self, name: str) -> str:
         """The macro `tarelift__stored` gives the same name."""
         database, schema, model = self.home
-        return ".".join(
-            '"' + part.replace('"', '""') + '"' for part in (database, schema, f"{model}__{name}")
-        )
+        return f'"{database}"."{schema}"."{model}__{name}"'

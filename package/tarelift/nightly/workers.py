@@ -15,7 +15,6 @@ from collections.abc import Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
-from logging.handlers import QueueHandler
 from queue import SimpleQueue
 from typing import IO, Any
 
@@ -72,10 +71,11 @@ class _Worker:
         )
 
     def fit(self, job: Job) -> Tables:
+        """The worker sends each line that it logs, then the tables or an error."""
         try:
-            _Pipe(self.process.stdin).put_nowait(job)
-            while isinstance(answer := pickle.load(self.process.stdout), logging.LogRecord):
-                _log.handle(answer)
+            _send(job, self.process.stdin)
+            while isinstance(answer := pickle.load(self.process.stdout), tuple):
+                _log.log(*answer)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             raise RuntimeError(
                 f"A worker ended with code {self.process.wait()}. Out of memory? Lower `tarelift_workers`."
@@ -85,22 +85,22 @@ class _Worker:
         return answer
 
 
-class _Pipe:
-    """The sending end, shaped like the queue that a `QueueHandler` fills."""
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream = stream
-
-    def put_nowait(self, message: object) -> None:
-        pickle.dump(message, self._stream, pickle.HIGHEST_PROTOCOL)
-        self._stream.flush()
+def _send(message: object, stream: IO[bytes]) -> None:
+    pickle.dump(message, stream, pickle.HIGHEST_PROTOCOL)
+    stream.flush()
 
 
 def _serve() -> None:
-    answers = _Pipe(os.fdopen(os.dup(1), "wb"))
+    answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a sampler prints must not land among the answers.
+
+    class Forward(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            _send((record.levelno, record.getMessage()), answers)
+
     _log.setLevel(logging.INFO)
-    _log.addHandler(QueueHandler(answers))
+    _log.addHandler(Forward())
+    _log.propagate = False
     while True:
         job = pickle.load(sys.stdin.buffer)
         try:
@@ -108,7 +108,7 @@ def _serve() -> None:
         except Exception as error:
             error.add_note(traceback.format_exc())
             answer = error
-        answers.put_nowait(answer)
+        _send(answer, answers)
 
 
 if __name__ == "__main__":

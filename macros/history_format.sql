@@ -16,24 +16,3 @@
         having max(format_version) > {{ known }}
     {% endif %}
 {% endmacro %}
-
-
-{#- The stored rows of one output as results: `columns` maps the history's names to expressions. -#}
-{% macro tarelift__as_results(name, columns) %}
-    select
-        'tarelift__{{ name }}' as table_name,
-        metric,
-        {% for alias, expression in columns.items() %}
-            {{ expression }} as {{ alias }},
-        {% endfor %}
-        status,
-        {#- Seven digits, so that a difference of rounding is no change. #}
-        hash(
-            {% for column in tarelift.tarelift__node(name).columns.values() %}
-                try_cast("{{ column.name }}" as {{ column.data_type | replace('double', 'float') }}),
-            {% endfor %}
-            true
-        ) >> 1 as result_hash
-    from {{ tarelift.tarelift__stored(name) }}
-    semi join causes using (metric)
-{% endmacro %}
