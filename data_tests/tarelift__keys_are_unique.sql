@@ -3,6 +3,7 @@
     'effects': 'metric, experiment_id, variant',
     'experiment_estimates': 'metric, experiment_id, variant',
     'bias': 'metric, placebo_group',
+    'calibration': 'metric, placebo_group, level',
     'effect_quantiles': 'metric, quantile',
     'simex_curves': 'metric, quantile, noise_multiple',
     'metrics': 'metric',

@@ -56,6 +56,8 @@
 {% macro tarelift__after_marts() %}
     {% for name in [
         'bias',
+        'bias_slopes',
+        'calibration',
         'effect_quantiles',
         'effects',
         'experiment_estimates',
@@ -64,6 +66,7 @@
         'input_summary',
         'launch_policies',
         'metrics',
+        'placebo_checks',
         'placebo_estimates',
         'simex_curves',
     ] %}

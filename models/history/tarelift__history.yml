@@ -48,7 +48,7 @@ models:
         description: Whether the metric's experiments, placebos or launches changed. NULL where an upgrade made that impossible to tell.
       - name: settings_changed
         data_type: boolean
-        description: Whether a setting of the metric's fit changed.
+        description: Whether a setting in force for the metric changed.
       - name: version_changed
         data_type: boolean
         description: Whether the library, or one that it computes with, changed.

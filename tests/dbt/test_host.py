@@ -165,4 +165,5 @@ def test_a_hosts_own_config_loses_no_history_and_its_gates_stop_publishing(host)
     gates.write_text(gates.read_text().replace("{level: 0.9}", "{level: 0.9, coverage: raw}"))
     outcome = dbt(host, "build", check=False, project=host)
     assert re.search("FAIL 1 .*tarelift__few_rejected_rows", outcome.output)
+    assert re.search("FAIL 1 .*tarelift__calibrated", outcome.output)
     assert (host / "published/report.html").resolve() == published

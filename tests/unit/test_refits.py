@@ -63,7 +63,7 @@ def programme():
 
 def test_only_what_reaches_a_metric_refits_it(programme):
     assert programme.refit() == set(EVERY)
-    assert not programme.refit(workers=3, publish_dir="elsewhere", ci_level=0.95, interval_level=0.9)
+    assert not programme.refit(workers=3, publish_dir="elsewhere", interval_level=0.9)
     programme.placebos.loc[programme.placebos.metric == CHURN, "std_error"] *= 2
     assert programme.refit() == {CHURN}
     programme.experiments.loc[programme.experiments.metric == REVENUE, "team"] = "one team"

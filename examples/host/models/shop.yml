@@ -12,6 +12,9 @@ models:
           arguments: {max_share: 0.05}
   - name: aa_results
     description: The A/A tests, which are the placebos.
+    data_tests:
+      - tarelift.tarelift__calibrated:
+          arguments: {level: 0.9}
   - name: launch_review
     description: What each launch claimed, and what it likely did.
 

@@ -10,18 +10,15 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 import tarelift
-from tarelift.settings import MetricSettings, Settings
-from tarelift.settings.designs import DesignSettings
+from tarelift.settings import Settings
 from tarelift.settings.nightly import NightlySettings
-from tarelift.settings.reading import ReadingSettings
 from tarelift.tables.estimates import EXPERIMENTS, PLACEBOS
 
 LAYOUTS = {"experiments": EXPERIMENTS, "placebos": PLACEBOS}
 
-# These reach a fit only through its rows, if at all.
-_NOT_OF_THE_FIT = {
-    name for section in (ReadingSettings, DesignSettings, NightlySettings) for name in section.model_fields
-} - set(MetricSettings.model_fields) | {"metrics"}
+# These say where the inputs are and how the night runs, and `metrics` is laid over the rest. Every other
+# setting counts, so a new one can never leave a stale fit.
+_NOT_OF_THE_FIT = {*LAYOUTS, "units", "panel", "columns", "metrics", *NightlySettings.model_fields}
 
 
 @dataclass(frozen=True)
