@@ -1,0 +1,101 @@
+"""The PyMC engine, and the exact models against it."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import tarelift
+
+EXPERIMENT = pd.DataFrame({"experiment_id": ["a"], "estimate": [5.0], "std_error": [1.0], "x": [0.5]})
+
+
+def placebos(unit=1.0):
+    rng = np.random.default_rng(0)
+    errors, x = rng.lognormal(0, 0.5, 15), rng.normal(size=15)
+    estimate = 1 + x / 2 + 1.5 * errors * rng.standard_t(4, 15)
+    return pd.DataFrame({"estimate": unit * estimate, "std_error": unit * errors, "x": x})
+
+
+@pytest.mark.parametrize(
+    ("model", "covariates", "unit"),
+    [("student_t", [], 1), ("inflated", [], 1e-7), pytest.param("student_t", ["x"], 1, marks=pytest.mark.full)],
+)
+def test_exact_models_agree_with_sampling(model, covariates, unit):
+    inputs = EXPERIMENT.assign(estimate=5 * unit, std_error=unit), placebos(unit)
+    exact, sampled = (
+        tarelift.analyze(*inputs, bias_model=model, bias_covariates=covariates, engine=engine) for engine in ("exact", "pymc")
+    )
+    for table, pattern in (("effects", "^adjusted"), ("bias", "^bias_(mean|sd)$|^expected")):
+        found, expected = (getattr(result, table).filter(regex=pattern).to_numpy() / unit for result in (exact, sampled))
+        print(found, expected)
+        assert found == pytest.approx(expected, abs=0.08)
+    bias = sampled.bias.iloc[0]
+    assert (bias.engine, bias.status) == ("pymc", "ok")
+    assert bias.r_hat < 1.02
+    assert sampled.traces["effect", "all"].posterior["bias_mean"].shape == (4, 1000)
+
+
+def test_any_prior_matches_a_dense_grid():
+    priors = {
+        "bias_mean": {"dist": "Laplace", "mu": 0, "b": 1},
+        "bias_sd": {"dist": "Gamma", "alpha": 2, "beta": 2},
+        "effect": {"dist": "StudentT", "nu": 3, "mu": 0, "sigma": 1},
+    }
+    data = placebos()
+    result = tarelift.analyze(EXPERIMENT, data, priors=priors)
+    mean, sd, effect = np.ix_(np.linspace(-3, 5, 100), np.linspace(0.01, 6, 100), np.linspace(-8, 15, 200))
+    mass = stats.laplace.pdf(mean) * stats.gamma.pdf(sd, 2, scale=0.5)
+    for row in data.itertuples():
+        mass = mass * stats.norm.pdf(row.estimate, mean, np.hypot(sd, row.std_error))
+    mass = mass * stats.t.pdf(effect, 3) * stats.norm.pdf(5, mean + effect, np.hypot(sd, 1))
+    found = result.effects.adjusted_mean[0], result.bias.bias_mean[0], result.bias.bias_sd[0]
+    assert found == pytest.approx([(mass * x).sum() / mass.sum() for x in (effect, mean, sd)], abs=0.06)
+
+
+def test_large_counts_give_the_normal_models_answer_under_the_binomial():
+    rng = np.random.default_rng(1)
+    rates = 0.05 * np.exp(rng.normal(0.1, 0.1, 13) + 0.3 * (np.arange(13) == 0))
+    counts = pd.DataFrame({"control_conversions": rng.binomial(8000, 0.05, 13), "treatment_conversions": rng.binomial(8000, rates)})
+    counts = counts.assign(control_n=8000, treatment_n=8000)
+    inputs = counts[:1].assign(experiment_id="a"), counts[1:]
+    binomial, normal = (tarelift.analyze(*inputs, bias_model=name) for name in ("binomial", "normal"))
+    found, expected = (result.effects.filter(regex="^adjusted").to_numpy() for result in (binomial, normal))
+    assert found == pytest.approx(expected, abs=0.02)
+    assert (binomial.bias.model[0], binomial.bias.status[0]) == ("binomial", "ok")
+
+
+def test_a_poor_fit_is_marked_repeats_exactly_and_logs_progress(caplog):
+    with caplog.at_level("INFO", logger="tarelift"):
+        first, second = (tarelift.analyze(EXPERIMENT, placebos(), engine="pymc", pymc_draws=20).effects for _ in range(2))
+    assert "failed to converge" in first.status[0]
+    pd.testing.assert_frame_equal(first, second, check_exact=True)
+    assert "Sampling placebo group 1 of 1" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"priors": {"bias_mean": {"dist": "Nromal"}}}, "Did you mean `Normal`"),
+        ({"priors": {"bias_mean": {"dist": "Normal", "sgima": 1}}}, "Did you mean `sigma`"),
+        ({"priors": {"bias_sd": {"dist": "Normal"}}}, "can't be negative"),
+        ({"priors": {"bias_sd": {"dist": "Gamma", "alpha": -1, "beta": 1}}}, "Gamma"),
+        ({"priors": {"bias_mean": {"dist": "Cauchy", "alpha": 0, "beta": 1}}, "engine": "exact"}, "need PyMC"),
+        ({"bias_model": "binomial"}, "as counts"),
+        ({"metrics": {"effect": {"bias_covariates": ["x"]}}}, "general setting lacks"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused(settings, message):
+    with pytest.raises(tarelift.InputError, match=message):
+        tarelift.analyze(EXPERIMENT, placebos(), **settings)
+
+
+def test_default_runs_never_import_pymc():
+    script = (
+        "import sys, tarelift, tarelift.demo; demo = tarelift.demo.simulate();"
+        "tarelift.analyze(demo.experiments, demo.placebos); sys.exit('pymc' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
