@@ -76,7 +76,9 @@ def _replicate(
     model = settings.to_model(settings.effect_scale)
     if model.name == "binomial":
         raise InputError("The study simulates estimates, not counts. Choose another `bias_model`.")
-    fit = fit_bias(experiments, placebos, replicates, model, level, np.ones(replicates), (0, replicates))
+    fit = fit_bias(
+        experiments, placebos, replicates, model, level, np.ones(replicates), (0, replicates), holds_out=False
+    )
     adjusted = fit.experiments
     raw, margin = experiments.estimate, ndtri((1 + level) / 2) * noise_sd
     approaches = {

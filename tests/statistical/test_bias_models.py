@@ -13,7 +13,9 @@ FLAT = {"bias_mean": {"dist": "Flat"}, "bias_sd": {"dist": "HalfFlat"}}
 
 
 def frame(estimate, std_error=1.0, **columns):
-    table = pd.DataFrame({"estimate": np.atleast_1d(estimate).astype(float), "std_error": std_error, **columns})
+    table = pd.DataFrame(
+        {"estimate": np.atleast_1d(estimate).astype(float), "std_error": std_error, **columns}
+    )
     return table.dropna(axis=1, how="all")
 
 
@@ -37,7 +39,8 @@ def sham(name, **settings):
 
 
 @pytest.mark.parametrize(
-    ("name", "expected"), [("chick", [0.0975, 0.0701, 0.0042, 0.0074]), ("rtms", [1.239, 0.503, -2.545, 0.286])]
+    ("name", "expected"),
+    [("chick", [0.0975, 0.0701, 0.0042, 0.0074]), ("rtms", [1.239, 0.503, -2.545, 0.286])],
 )
 def test_paired_model_gives_the_reference_values(name, expected):
     bias = sham(name, priors=FLAT).bias
@@ -49,7 +52,12 @@ def test_paired_model_gives_the_reference_values(name, expected):
 
 def test_chick_data_land_near_the_published_posterior_by_default():
     result = sham("chick")
-    print(result.metrics.effect_mean[0], result.metrics.effect_sd[0], result.bias.bias_mean[0], result.bias.bias_sd[0])
+    print(
+        result.metrics.effect_mean[0],
+        result.metrics.effect_sd[0],
+        result.bias.bias_mean[0],
+        result.bias.bias_sd[0],
+    )
     assert result.metrics.effect_mean[0] == pytest.approx(0.097, abs=0.005)
     assert result.metrics.effect_sd[0] == pytest.approx(0.069, abs=0.012)
     assert [result.bias.bias_mean[0], result.bias.bias_sd[0]] == pytest.approx([0.004, 0.008], abs=0.003)
@@ -82,7 +90,9 @@ def test_few_real_negative_controls_cover_the_others(n):
 
 
 def test_positive_controls_give_empirical_calibrations_slopes():
-    controls = pd.concat(pd.read_csv(shared(f"data/ohdsi/{name}.csv")) for name in ("placebos", "positive_controls"))
+    controls = pd.concat(
+        pd.read_csv(shared(f"data/ohdsi/{name}.csv")) for name in ("placebos", "positive_controls")
+    )
     controls = controls.dropna(subset="std_error").drop(columns="placebo_id")
     slopes = tarelift.analyze(pd.read_csv(shared("data/ohdsi/experiments.csv")), controls).bias_slopes
     expected = pd.read_csv(shared("data/ohdsi/reference_error_model.csv"), index_col="dataset").meanSlope
@@ -93,7 +103,9 @@ def test_positive_controls_give_empirical_calibrations_slopes():
 def test_bias_that_grows_with_the_effect_is_undone():
     rng = np.random.default_rng(1)
     effect, known = rng.normal(4, 3, 2000), np.tile([0, 4, 8.0], 100)
-    result = analyze(frame(rng.normal(1 + 0.6 * effect)), frame(rng.normal(1 + 0.6 * known), true_effect=known))
+    result = analyze(
+        frame(rng.normal(1 + 0.6 * effect)), frame(rng.normal(1 + 0.6 * known), true_effect=known)
+    )
     assert 0.87 < covered(result.effects, effect) < 0.95
     assert [result.metrics.effect_mean[0], result.metrics.effect_sd[0]] == pytest.approx([4, 3], rel=0.1)
 
@@ -115,7 +127,12 @@ def test_a_wild_placebo_hides_no_effect(wild):
 def test_auto_predicts_real_held_out_placebos_better_than_normal():
     placebos = pd.read_csv(shared("data/upworthy/placebos.csv"))
     auto, normal = (analyze(placebos[:1], placebos, bias_model=name) for name in ("auto", "normal"))
-    print(auto.placebo_checks.held_out_log_score.sum(), normal.placebo_checks.held_out_log_score.sum(), auto.bias.T, auto.calibration)
+    print(
+        auto.placebo_checks.held_out_log_score.sum(),
+        normal.placebo_checks.held_out_log_score.sum(),
+        auto.bias.T,
+        auto.calibration,
+    )
     assert auto.placebo_checks.held_out_log_score.sum() > normal.placebo_checks.held_out_log_score.sum() + 5
     row = auto.calibration.set_index("level").loc[0.9]
     assert row.raw_coverage == pytest.approx(0.804, abs=0.001)
@@ -126,7 +143,9 @@ def test_auto_keeps_the_normal_model_unless_errors_are_understated():
     rng = np.random.default_rng(3)
     group, errors = np.repeat(np.arange(300), 150), rng.lognormal(0, 0.8, 45_000)
     factor = np.where(group < 10, 2, 1)
-    placebos = frame(rng.normal(0, np.hypot(factor * errors, 0.3)), errors, placebo_group=[f"{g:03}" for g in group])
+    placebos = frame(
+        rng.normal(0, np.hypot(factor * errors, 0.3)), errors, placebo_group=[f"{g:03}" for g in group]
+    )
     bias = analyze(placebos[::150], placebos).bias
     assert (bias.model[:10] == "inflated").all()
     assert bias.inflation[:10].mean() == pytest.approx(2, rel=0.07)
@@ -160,7 +179,9 @@ def test_thin_groups_borrow_as_far_as_the_groups_are_alike(between, most_width):
     assert borrowed.adjusted_sd.mean() < most_width * alone.adjusted_sd.mean()
 
 
-@pytest.mark.parametrize(("model", "n"), [("normal", 4), ("normal", 30), ("student_t", 6), ("student_t", 30), ("inflated", 30)])
+@pytest.mark.parametrize(
+    ("model", "n"), [("normal", 4), ("normal", 30), ("student_t", 6), ("student_t", 30), ("inflated", 30)]
+)
 def test_held_out_checks_match_refits(model, n):
     rng = np.random.default_rng(n)
     errors = rng.lognormal(0, 0.5, n)
@@ -171,7 +192,9 @@ def test_held_out_checks_match_refits(model, n):
     refit = analyze(placebos.assign(placebo_group=others.placebo_group.unique()), others, **settings)
     tolerance = 0.03 if model == "student_t" else 0.005
     checks = result.placebo_checks
-    assert checks.held_out_p_value.tolist() == pytest.approx(refit.effects.calibrated_p_value.tolist(), abs=tolerance)
+    assert checks.held_out_p_value.tolist() == pytest.approx(
+        refit.effects.calibrated_p_value.tolist(), abs=tolerance
+    )
     influence = result.bias.bias_mean[0] - refit.bias.bias_mean
     assert checks.influence.tolist() == pytest.approx(influence.tolist(), abs=tolerance)
 
@@ -180,7 +203,9 @@ def test_the_spread_of_placebos_without_errors_is_the_whole_error():
     placebos = frame(np.random.default_rng(6).normal(1, 2, 200), np.nan)
     effects = analyze(frame([5, 5], [np.nan, 2.0]), placebos).effects
     margin = stats.t.ppf(0.95, 199) * placebos.estimate.std() * np.sqrt(1 + 1 / 200)
-    assert effects.adjusted_lower.tolist() == pytest.approx([5 - placebos.estimate.mean() - margin] * 2, abs=0.02)
+    assert effects.adjusted_lower.tolist() == pytest.approx(
+        [5 - placebos.estimate.mean() - margin] * 2, abs=0.02
+    )
 
 
 @pytest.mark.parametrize("n_experiments", [1, 8])
@@ -205,7 +230,9 @@ def test_experiments_unlike_their_placebos_get_a_status():
 @pytest.mark.parametrize(("std_error", "least"), [(1.0, 0.85), (np.nan, 0.7)])
 def test_overlapping_windows_are_thinned(std_error, least):
     rng, names = np.random.default_rng(8), np.arange(500).astype(str)
-    windows = np.lib.stride_tricks.sliding_window_view(rng.normal(size=(500, 47)), 28, axis=1).sum(axis=2) / 28**0.5
+    windows = (
+        np.lib.stride_tricks.sliding_window_view(rng.normal(size=(500, 47)), 28, axis=1).sum(axis=2) / 28**0.5
+    )
     dates = np.tile(pd.date_range("2025-01-01", periods=20).date, 500)
     experiments = frame(rng.normal(size=500), std_error, placebo_group=names)
     placebos = frame(windows.ravel(), std_error, placebo_group=np.repeat(names, 20), date=dates)
@@ -218,7 +245,9 @@ def test_overlapping_windows_are_thinned(std_error, least):
 
 
 @pytest.mark.parametrize(("bias_mean", "bias_sd"), [(0, 0), (1, 1)])
-@pytest.mark.parametrize(("n_groups", "n_placebos"), [(400, 1), (400, 3), (400, 5), (400, 19), (1, 40), (1, 400)])
+@pytest.mark.parametrize(
+    ("n_groups", "n_placebos"), [(400, 1), (400, 3), (400, 5), (400, 19), (1, 40), (1, 400)]
+)
 def test_effect_sd_is_free_of_bias_and_of_cautious_widths(n_groups, n_placebos, bias_mean, bias_sd):
     rng = np.random.default_rng(n_placebos)
 
@@ -227,7 +256,9 @@ def test_effect_sd_is_free_of_bias_and_of_cautious_widths(n_groups, n_placebos, 
         estimate = rng.normal(bias_mean, np.sqrt(1 + bias_sd**2 + effect_sd**2), len(metric))
         return frame(estimate, metric=metric, placebo_group=np.tile(groups, 12).astype(str))
 
-    result = analyze(tests(np.arange(400) % n_groups, 1), tests(np.repeat(np.arange(n_groups), n_placebos), 0))
+    result = analyze(
+        tests(np.arange(400) % n_groups, 1), tests(np.repeat(np.arange(n_groups), n_placebos), 0)
+    )
     print(n_groups, n_placebos, bias_sd, result.metrics.effect_sd.mean())
     assert result.metrics.effect_sd.mean() == pytest.approx(1, rel=0.12)
 
@@ -237,7 +268,9 @@ def test_neither_an_effect_prior_nor_one_wild_group_reaches_the_distribution():
     experiments = frame(rng.normal(0, np.hypot(1, 1), 600), placebo_group=names)
     placebos = frame([*rng.normal(size=1799), 500], placebo_group=np.repeat(names, 3))
     plain = analyze(experiments, placebos, bias_model="normal").metrics.effect_sd[0]
-    shrunk = analyze(experiments, placebos, priors={"effect": {"dist": "Normal", "sigma": 0.1}}).metrics.effect_sd[0]
+    shrunk = analyze(
+        experiments, placebos, priors={"effect": {"dist": "Normal", "sigma": 0.1}}
+    ).metrics.effect_sd[0]
     assert plain == pytest.approx(1, rel=0.12)
     assert shrunk == pytest.approx(plain)
 
@@ -247,10 +280,18 @@ def test_other_metrics_change_no_bit(model):
     rng = np.random.default_rng(10)
     group = np.repeat(np.arange(36), np.tile([1, 2, 6, 19, 20, 70], 6))
     errors = rng.lognormal(0, 0.5, len(group))
-    columns = {"metric": (group // 6).astype(str), "placebo_group": group.astype(str), "x": rng.normal(size=len(group))}
+    columns = {
+        "metric": (group // 6).astype(str),
+        "placebo_group": group.astype(str),
+        "x": rng.normal(size=len(group)),
+    }
     placebos = frame(errors * rng.standard_t(2, len(group)), errors, **columns)
     experiments = named(placebos[::3])
-    settings = {"bias_model": model, "bias_covariates": ["x"] * (model == "inflated"), "bias_borrowing": model == "auto"}
+    settings = {
+        "bias_model": model,
+        "bias_covariates": ["x"] * (model == "inflated"),
+        "bias_borrowing": model == "auto",
+    }
     together = tarelift.analyze(experiments, placebos, **settings)
     alone = tarelift.analyze(*(table[table.metric == "2"] for table in (experiments, placebos)), **settings)
     for name in ("effects", "bias", "calibration", "placebo_checks"):
@@ -261,6 +302,8 @@ def test_other_metrics_change_no_bit(model):
 def test_study_matches_closed_forms():
     study = simulation_study(bias_mean=1, bias_sd=[0, 1], replicates=4000, priors=WRITE_UP_PRIORS)
     means = study.set_index(["bias_sd", "approach", "measure"])["mean"]
-    assert means[0, "raw", "coverage"] == pytest.approx(stats.norm.cdf(0.645) - stats.norm.cdf(-2.645), abs=0.02)
+    assert means[0, "raw", "coverage"] == pytest.approx(
+        stats.norm.cdf(0.645) - stats.norm.cdf(-2.645), abs=0.02
+    )
     assert means[1, "raw", "mae"] == pytest.approx(stats.foldnorm.mean(0.5**0.5, scale=2**0.5), abs=0.05)
     assert means[1, "adjusted", "coverage"] == pytest.approx(0.92, abs=0.03)

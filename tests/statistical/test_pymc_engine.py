@@ -22,15 +22,22 @@ def placebos(unit=1.0):
 
 @pytest.mark.parametrize(
     ("model", "covariates", "unit"),
-    [("student_t", [], 1), ("inflated", [], 1e-7), pytest.param("student_t", ["x"], 1, marks=pytest.mark.full)],
+    [
+        ("student_t", [], 1),
+        ("inflated", [], 1e-7),
+        pytest.param("student_t", ["x"], 1, marks=pytest.mark.full),
+    ],
 )
 def test_exact_models_agree_with_sampling(model, covariates, unit):
     inputs = EXPERIMENT.assign(estimate=5 * unit, std_error=unit), placebos(unit)
     exact, sampled = (
-        tarelift.analyze(*inputs, bias_model=model, bias_covariates=covariates, engine=engine) for engine in ("exact", "pymc")
+        tarelift.analyze(*inputs, bias_model=model, bias_covariates=covariates, engine=engine)
+        for engine in ("exact", "pymc")
     )
     for table, pattern in (("effects", "^adjusted"), ("bias", "^bias_(mean|sd)$|^expected")):
-        found, expected = (getattr(result, table).filter(regex=pattern).to_numpy() / unit for result in (exact, sampled))
+        found, expected = (
+            getattr(result, table).filter(regex=pattern).to_numpy() / unit for result in (exact, sampled)
+        )
         print(found, expected)
         assert found == pytest.approx(expected, abs=0.08)
     bias = sampled.bias.iloc[0]
@@ -59,7 +66,12 @@ def test_any_prior_matches_a_dense_grid():
 def test_large_counts_give_the_normal_models_answer_under_the_binomial():
     rng = np.random.default_rng(1)
     rates = 0.05 * np.exp(rng.normal(0.1, 0.1, 13) + 0.3 * (np.arange(13) == 0))
-    counts = pd.DataFrame({"control_conversions": rng.binomial(8000, 0.05, 13), "treatment_conversions": rng.binomial(8000, rates)})
+    counts = pd.DataFrame(
+        {
+            "control_conversions": rng.binomial(8000, 0.05, 13),
+            "treatment_conversions": rng.binomial(8000, rates),
+        }
+    )
     counts = counts.assign(control_n=8000, treatment_n=8000)
     inputs = counts[:1].assign(experiment_id="a"), counts[1:]
     binomial, normal = (tarelift.analyze(*inputs, bias_model=name) for name in ("binomial", "normal"))
@@ -70,7 +82,9 @@ def test_large_counts_give_the_normal_models_answer_under_the_binomial():
 
 def test_a_poor_fit_is_marked_repeats_exactly_and_logs_progress(caplog):
     with caplog.at_level("INFO", logger="tarelift"):
-        first, second = (tarelift.analyze(EXPERIMENT, placebos(), engine="pymc", pymc_draws=20).effects for _ in range(2))
+        first, second = (
+            tarelift.analyze(EXPERIMENT, placebos(), engine="pymc", pymc_draws=20).effects for _ in range(2)
+        )
     assert "failed to converge" in first.status[0]
     pd.testing.assert_frame_equal(first, second, check_exact=True)
     assert "Sampling placebo group 1 of 1" in caplog.text
@@ -83,7 +97,10 @@ def test_a_poor_fit_is_marked_repeats_exactly_and_logs_progress(caplog):
         ({"priors": {"bias_mean": {"dist": "Normal", "sgima": 1}}}, "Did you mean `sigma`"),
         ({"priors": {"bias_sd": {"dist": "Normal"}}}, "can't be negative"),
         ({"priors": {"bias_sd": {"dist": "Gamma", "alpha": -1, "beta": 1}}}, "Gamma"),
-        ({"priors": {"bias_mean": {"dist": "Cauchy", "alpha": 0, "beta": 1}}, "engine": "exact"}, "need PyMC"),
+        (
+            {"priors": {"bias_mean": {"dist": "Cauchy", "alpha": 0, "beta": 1}}, "engine": "exact"},
+            "need PyMC",
+        ),
         ({"bias_model": "binomial"}, "as counts"),
         ({"metrics": {"effect": {"bias_covariates": ["x"]}}}, "general setting lacks"),
     ],

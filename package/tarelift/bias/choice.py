@@ -54,5 +54,5 @@ def _promising(sample: Sample, fitted: Fitted) -> dict[str, Bools]:
     return {
         "student_t": (kurtosis - 3 * (count - 1) / (count + 1)) * np.sqrt(count / 24)
         > np.minimum(count / 12, 1.6),
-        "inflated": (slope > 1.3) & (not is_bounded),
+        "inflated": (slope > 1.7) & (not is_bounded),
     }

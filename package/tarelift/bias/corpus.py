@@ -12,9 +12,13 @@ from scipy.special import chdtri
 
 from tarelift.arrays import Bools, Floats, Ints
 from tarelift.bias.batches import group_mean
+from tarelift.bias.model import MIN_FOR_FLAT
 from tarelift.bias.prediction import LEAST_GAIN
 from tarelift.bias.results import BiasFit
 from tarelift.bias.sample import dot, quadratic
+
+# This many groups are too few to learn how they differ.
+_FEW_GROUPS = 3
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,16 @@ def remove_bias(fit: BiasFit, groups: slice, rows: slice) -> Unbiased:
     learned, common_variance = _learn(error[is_kept], noise[is_kept], member[is_kept], n_groups)
     offset, offset_variance, bias_variance, bias_variance_sd = learned
 
+    # Plug-in doubts are smallest just when the placebos happened to be quiet. Where few groups could
+    # correct that, the posterior's doubts are the honest ones.
+    count = np.bincount(member[is_kept], minlength=n_groups)
+    is_unaided = (count >= MIN_FOR_FLAT) & (np.count_nonzero(count) <= _FEW_GROUPS) & (inflation == 1)
+    distance = np.hypot(fitted["bias_variance_sd"], fitted["bias_variance"] - bias_variance)
+    offset_variance = np.where(is_unaided, covariance[:, 0, 0], offset_variance)
+    bias_variance_sd = np.where(is_unaided, np.maximum(distance, bias_variance_sd), bias_variance_sd)
+
     # The user's priors count wherever they leave less doubt than the metric's other groups do.
-    is_empty = np.bincount(member[is_kept], minlength=n_groups) == 0
+    is_empty = count == 0
     for_mean = is_empty | (bool(fit.model.bias_mean) & (covariance[:, 0, 0] < offset_variance))
     for_sd = is_empty | (bool(fit.model.bias_sd) & (fitted["bias_variance_sd"] < bias_variance_sd))
     offset = np.where(for_mean, coefficients[:, 0], offset)
@@ -167,7 +179,7 @@ def _bias_variances(y: Floats, noise: Floats, group: Ints) -> tuple[Floats, Floa
 def _shrink(value: Floats, variance: Floats) -> tuple[Floats, Floats, float]:
     """Pull group estimates towards their mean. Returns them, their own errors and their common error."""
     n = len(value)
-    if n <= 3:
+    if n <= _FEW_GROUPS:
         return value, variance, 0.0
     between = float(np.var(value))
     for _ in range(8):

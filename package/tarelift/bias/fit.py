@@ -46,13 +46,15 @@ def fit_bias(
     level: float,
     sign: Floats,
     families: Sequence[int] = (),
+    holds_out: bool = True,
 ) -> BiasFit:
     """Placebos must be sorted by group. `sign` is, by experiment, 1 where higher is better and else -1.
 
-    `families` holds the bounds of the runs of groups that may borrow from one another.
+    `families` holds the bounds of the runs of groups that may borrow from one another. Without
+    `holds_out`, the placebos' own checks are left NaN.
     """
     result = BiasFit.blank(gather_evidence(experiments, placebos, n_groups), model)
-    _Run(result, level, sign, families).fit_all()
+    _Run(result, level, sign, families).fit_all(holds_out)
     rows = np.flatnonzero(~result.is_fitted[experiments.group] & (experiments.std_error > 0))
     raw = Mixtures(
         np.ones((len(rows), 1)), experiments.estimate[rows, None], experiments.std_error[rows, None]
@@ -100,7 +102,7 @@ class _Run:
             own = placebos.take(slice(*np.searchsorted(placebos.group, [start, stop])))
             self.guide[start:stop] = borrow(replace(own, group=own.group - start), stop - start)
 
-    def fit_all(self) -> None:
+    def fit_all(self, holds_out: bool) -> None:
         for batch in self._batches():
             sample = self._sample(batch)
             fits = self._sampled(batch, sample) if batch.model.is_sampled else self._exact(batch, sample)
@@ -109,7 +111,7 @@ class _Run:
                 self.result.name[own.groups] = name
                 self._describe(own, fitted)
                 self._adjust(own, fitted.coarse)
-                if batch.present.shape[1] > 1:
+                if holds_out and batch.present.shape[1] > 1:
                     self._check(own, name, fitted.coarse)
 
     def _batches(self) -> Iterator[_Batch]:

@@ -12,7 +12,7 @@ from tarelift.bias.summaries import Columns
 
 CHECK_COLUMNS = ("held_out_z", "held_out_p_value", "held_out_log_score", "mean_without")
 # The chi-squared divergence beyond which the full fit's nodes can't stand for the held-out one.
-_MOST_DIVERGENCE = 100.0
+_MOST_DIVERGENCE = 30.0
 
 
 def check_by_subtraction(posterior: Posterior, readings: Readings) -> tuple[Columns, Bools]:

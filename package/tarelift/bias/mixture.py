@@ -1,6 +1,7 @@
 """Many small mixtures of normals at once: the form that every exact posterior takes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -35,33 +36,42 @@ class Mixtures:
 
     def tails_at_zero(self) -> tuple[Floats, Floats]:
         """The chances of a value below zero and above it, each accurate however small."""
-        tail = ndtr(-np.abs(self.mean) / self.sd)
-        below = np.where(self.mean > 0, tail, 1 - tail)
-        above = np.where(self.mean > 0, 1 - tail, tail)
+        below, above = self._component_tails
         return np.vecdot(self.weight, below), np.vecdot(self.weight, above)
 
-    def mean_shortfall(self) -> Floats:
-        """The mean of max(-x, 0)."""
-        z = self.mean / self.sd
-        return np.vecdot(self.weight, self.sd * normal_pdf(z) - self.mean * ndtr(-z))
+    def mean_shortfall(self, sign: Floats) -> Floats:
+        """The mean of max(-sign * x, 0), with a sign for each row."""
+        harm = np.where(sign[:, None] > 0, *self._component_tails)
+        spread = np.vecdot(self.weight * self.sd, normal_pdf(self.mean / self.sd))
+        return spread - sign * np.vecdot(self.weight * self.mean, harm)
 
-    def quantile(self, probability: float) -> Floats:
-        """Newton's method on the normal score of the CDF, which is nearly linear, kept in a bracket."""
-        target = ndtri(probability)
-        each = self.mean + target * self.sd
-        low, high, x = each.min(axis=1), each.max(axis=1), np.vecdot(self.weight, each)
-        result, rows = np.empty_like(x), np.arange(len(x))
+    @cached_property
+    def _component_tails(self) -> tuple[Floats, Floats]:
+        tail, is_positive = ndtr(-np.abs(self.mean) / self.sd), self.mean > 0
+        return np.where(is_positive, tail, 1 - tail), np.where(is_positive, 1 - tail, tail)
+
+    def _quantile(self, probability: float, moments: tuple[Floats, Floats]) -> Floats:
+        """Halley's method on the normal score of the CDF, which is nearly linear, kept in a bracket."""
+        target, (centre, spread) = ndtri(probability), moments
+        # Cantelli's inequality bounds any distribution's quantile by its moments.
+        low = centre - spread * np.sqrt((1 - probability) / probability)
+        high = centre + spread * np.sqrt(probability / (1 - probability))
+        x, result, rows = centre + target * spread, np.empty_like(centre), np.arange(len(centre))
         weight, mean, inverse = self.weight, self.mean, 1 / self.sd
         for _ in range(_MAX_STEPS):
             z = (x[:, None] - mean) * inverse
             score = ndtri(np.clip(np.vecdot(weight, ndtr(z)), 1e-300, 1 - 1e-16))
-            density = np.maximum(np.vecdot(weight * inverse, normal_pdf(z)), 1e-200)
+            heights = weight * inverse * np.exp(-0.5 * z * z)
+            density = np.maximum(np.vecdot(heights, np.ones(z.shape[1])), 1e-100)
             low, high = np.where(score < target, x, low), np.where(score < target, high, x)
-            x = x + (target - score) * normal_pdf(score) / density
+            miss = target - score
+            step = miss * np.exp(-0.5 * score**2) / density
+            bend = (miss * score - step * np.vecdot(heights, z * inverse) / density) / 2
+            x = x + step / (1 + np.clip(bend, -0.5, 0.5))
             is_inside = (x >= low) & (x <= high)
             result[rows] = x = np.where(is_inside, x, (low + high) / 2)
-            # Convergence is quadratic, so the step just taken leaves about the square of this miss.
-            go_on = np.abs(target - score) > np.where(is_inside, 1e-4, 1e-9)
+            # Convergence is cubic, so where the score is nearly straight this step has all but finished.
+            go_on = np.abs(miss) > np.where(is_inside & (np.abs(bend) < 0.003), 0.02, 1e-9)
             if not go_on.any():
                 break
             if not go_on.all():
@@ -69,3 +79,8 @@ class Mixtures:
                     part[go_on] for part in (rows, x, low, high, weight, mean, inverse)
                 )
         return result
+
+    def summary(self, level: float) -> tuple[Floats, Floats, Floats, Floats]:
+        """Each row's mean, standard deviation and equal-tailed interval."""
+        moments = self.moments()
+        return *moments, self._quantile((1 - level) / 2, moments), self._quantile((1 + level) / 2, moments)

@@ -113,7 +113,7 @@ def integrate(condition: Condition, sample: Sample, is_thorough: bool) -> Fitted
     if not is_thorough and sample.width > 3:
         # Every prediction is smooth in the log of this floor plus the squared scale.
         floor = fine.covariance[:, :, 0, 0].min(axis=1, keepdims=True)
-        few = 14 if sample.width <= 8 else 9 if sample.width <= 64 else 6
+        few = 14 if sample.width <= 8 else 8 if sample.width <= 64 else 5
         points, weight = condense(np.log1p(scale**2 / floor), mass, few)
         coarse = condition(sample, np.sqrt(floor * np.expm1(points)), False)[1].reweighted(weight)
     has_rule = fine.bias_sd.shape == scale.shape

@@ -31,7 +31,7 @@ def summarise_bias(fine: Posterior, coarse: Posterior, scales: ScaleRange | None
     new_bias = Mixtures.flattened(coarse.weight @ chances, coarse.mean[..., :1], np.sqrt(variance))
     values = (
         *(mean, lower, upper, np.vecdot(mass, fine.bias_sd), *sd_interval.T),
-        mean + 2 * new_bias.mean_shortfall(),
+        mean + 2 * new_bias.mean_shortfall(np.ones(len(mean))),
         1 + np.vecdot(mass, fine.inflation - 1),
         (fine.weight @ DOFS).sum(axis=1) if fine.is_heavy else np.full(len(mass), np.nan),
     )
@@ -41,8 +41,8 @@ def summarise_bias(fine: Posterior, coarse: Posterior, scales: ScaleRange | None
 def summarise_term(posterior: Posterior, term: int, level: float) -> tuple[Floats, Floats, Floats]:
     """One coefficient's mean and interval."""
     sd = np.sqrt(posterior.covariance[..., term, term])
-    mixture = Mixtures(posterior.mass, posterior.mean[..., term].copy(), sd)
-    return mixture.moments()[0], mixture.quantile((1 - level) / 2), mixture.quantile((1 + level) / 2)
+    mean, _, lower, upper = Mixtures(posterior.mass, posterior.mean[..., term].copy(), sd).summary(level)
+    return mean, lower, upper
 
 
 def _weighted_quantiles(values: Floats, mass: Floats, probabilities: Floats) -> Floats:
@@ -58,13 +58,13 @@ def summarise_effects(null: Mixtures, effect: Mixtures, level: float, sign: Floa
     `sign` is 1 where higher is better and -1 where lower is.
     """
     below, above = null.tails_at_zero()
-    falls, rises = (below, above) if effect is null else effect.tails_at_zero()
-    mean, sd = effect.moments()
+    falls, rises = effect.tails_at_zero()
+    mean, sd, lower, upper = effect.summary(level)
     values = (
-        *(mean, sd, effect.quantile((1 - level) / 2), effect.quantile((1 + level) / 2)),
+        *(mean, sd, lower, upper),
         np.minimum(2 * np.minimum(below, above), 1),
         np.where(sign > 0, rises, falls),
-        Mixtures(effect.weight, sign[:, None] * effect.mean, effect.sd).mean_shortfall(),
+        effect.mean_shortfall(sign),
         np.where(sign > 0, below, above),
         sd if effect is null else null.moments()[1],
     )

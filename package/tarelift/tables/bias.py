@@ -65,6 +65,11 @@ def adjust(estimates: Estimates) -> Adjustment:
         metric: part for part, metrics in zip(parts, alike.values(), strict=True) for metric in metrics
     }
     tables = bias_tables(estimates, parts)
-    return Adjustment(
+    adjustment = Adjustment(
         estimates, columns, wording(notes), n_placebos[estimates.experiments.group], tables, traces, by_metric
     )
+    # An experiment that nothing gives an error for is never a win, but pooling needs a number for it.
+    for metric in np.unique(estimates.experiments.metric[np.isnan(columns["test_sd"])]).tolist():
+        test_sd = columns["test_sd"][estimates.span(metric, estimates.experiments.metric)]
+        np.copyto(test_sd, adjustment.unbiased(metric).noise, where=np.isnan(test_sd))
+    return adjustment
