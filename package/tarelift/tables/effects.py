@@ -71,7 +71,9 @@ def effects_table(
     }
     for metric, own in shrunk.items():
         for name, values in own.items():
-            columns[name][estimates.span(metric, experiments.metric)] = values
+            rows = estimates.span(metric, experiments.metric)
+            # Without any error to go by, an experiment has no adjusted posterior, and so no shrunk one.
+            columns[name][rows] = np.where(np.isnan(adjusted["adjusted_mean"][rows]), np.nan, values)
 
     status = pa.array(adjustment.status, TEXT).dictionary_encode()
     notes = ("", TOO_FEW, "no standard error given", f"{TOO_FEW}; no standard error given")
