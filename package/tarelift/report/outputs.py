@@ -16,7 +16,7 @@ Row: TypeAlias = SimpleNamespace
 
 _PREFIX = "tarelift__"
 _NEEDED = (
-    *("effects", "bias", "metrics", "impact", "launch_policies", "effect_quantiles"),
+    *("effects", "bias", "calibration", "metrics", "impact", "launch_policies", "effect_quantiles"),
     *("simex_curves", "experiment_estimates", "placebo_estimates", "input_summary", "input_issues"),
 )
 

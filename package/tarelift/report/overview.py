@@ -132,11 +132,6 @@ def read_overview(outputs: Outputs) -> Overview:
         raise InputError("Tarelift's tables are empty. Fill them with a full `dbt run`.")
     (first,) = outputs.rows("from effects limit 1")
     level = first.interval_level
-    if "calibration" not in outputs.names:
-        outputs.con.execute(
-            "create temp table calibration (metric text, placebo_group text, level double, "
-            "n_placebos bigint, raw_coverage double, held_out_coverage double)"
-        )
     outputs.rows(_GROUPS, level=level, z=z_score(level), clear=_CLEAR)
     verdicts = outputs.rows("select verdict, count(*) as n from judged_groups group by all")
     was_checked = "input_summary" in outputs.names
