@@ -158,7 +158,8 @@ def test_real_placebos_show_their_known_bias(tmp_path, visit):
     page = visit(tmp_path / "report.html")
     findings = dict(zip(*(cells(page, "[data-listing=groups]", column) for column in (1, 2)), strict=True))
     assert findings["sccs"] == findings["caseControl"] == "Biased"
-    assert findings["cohortMethod"] == "No sign of bias"
+    # Its published bias has a mean near zero and a wide spread.
+    assert findings["cohortMethod"] == "Overconfident"
 
 
 def test_a_million_experiments_fit_and_the_page_says_what_it_left_out(demo_run, tmp_path, visit):

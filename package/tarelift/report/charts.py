@@ -8,6 +8,7 @@ from statistics import quantiles as percentiles
 from tarelift.report.details import MAX_TEAMS, Detail, Group
 from tarelift.report.drawing import (
     ADJUSTED,
+    HEIGHT,
     INK,
     PLACEBO,
     RAW,
@@ -123,7 +124,10 @@ def estimates(rows: list[Row], is_lift: bool) -> Spec:
         traces.append(points(name, middle, places, colour, symbol, **marks))
     y = named_axis(names, len(names), range=[len(rows) - 0.4, -0.6])
     return figure(
-        traces, axis("Effect", is_lift, rangemode="tozero"), y, height=max(50 + 30 * len(rows), 160)
+        traces,
+        axis("Effect", is_lift, rangemode="tozero"),
+        y,
+        height=max(50 + 30 * len(rows), HEIGHT if len(rows) > 2 else 160),
     )
 
 

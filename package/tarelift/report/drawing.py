@@ -15,6 +15,7 @@ Values: TypeAlias = Sequence[float | None]
 # One colour for each stage everywhere, from a palette that colour-blind readers can tell apart.
 RAW, ADJUSTED, SHRUNK, PLACEBO = "#d9730d", "#2b7bba", "#0b7a5c", "#7a8491"
 INK, GRID = "#1d2733", "#e8ebee"
+HEIGHT = 350
 
 # Plotly reads tags in any label, `$` as TeX in notebooks, and `%{` as a template.
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": "&#36;", "%": "&#37;"})
@@ -35,7 +36,7 @@ def figure(traces: list[Spec], x: Spec, y: Spec, **layout: Any) -> Spec:
     return {
         "data": traces,
         "layout": {
-            "height": 350,
+            "height": HEIGHT,
             "font": {
                 "family": "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif",
                 "size": 12,

@@ -45,7 +45,11 @@ measured as (
         metrics.modelled_as = 'log ratio' as is_lift,
         (bias_mean > 0) = metrics.higher_is_better as flatters,
         abs(bias_mean) * 2 * $z / nullif(bias_mean_upper - bias_mean_lower, 0) as shift,
-        (level - raw_coverage) / sqrt(level * (1 - level) / nullif(bias.n_placebos, 0)) as shortfall
+        -- The binomial likelihood ratio. A normal approximation would condemn a group for one miss.
+        case when raw_coverage < level then 2 * bias.n_placebos * (
+            raw_coverage * ln(greatest(raw_coverage, 1e-9) / level)
+            + (1 - raw_coverage) * ln((1 - raw_coverage) / (1 - level))
+        ) end as shortfall
     from bias
     join served using (metric, placebo_group)
     join metrics using (metric)
@@ -55,7 +59,7 @@ judged as (
     select *, case
         when n_placebos = 0 or bias_mean is null then 'unchecked'
         when 0 not between bias_mean_lower and bias_mean_upper and shift > $clear then 'biased'
-        when shortfall > $clear then 'overconfident'
+        when shortfall > $clear * $clear then 'overconfident'
         when 0 not between bias_mean_lower and bias_mean_upper then 'suspect'
         else 'clean'
     end as verdict
