@@ -26,6 +26,8 @@ _SOURCES = ("experiments", "units", "panel")
 
 def main(arguments: Sequence[str] | None = None) -> None:
     given = _parser().parse_args(arguments)
+    # A name that the terminal's encoding lacks must not fail a run that has worked.
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         given.command(given)
     except (InputError, OSError) as error:

@@ -48,7 +48,7 @@ def as_text(overview: Overview, width: int = 100) -> str:
     for answer in answers(overview):
         lines += ["", answer.question, wrap(answer.headline, "  ")]
         lines += [wrap(detail, "  - ") for detail in answer.details]
-    return "\n".join(lines)
+    return "\n".join(lines).replace("\N{MINUS SIGN}", "-")
 
 
 def delivered(metric: Row) -> str:
