@@ -45,19 +45,12 @@ def sham(name, **settings):
 def test_paired_model_gives_the_reference_values(name, expected):
     bias = sham(name, priors=FLAT).bias
     found = bias[["pooled_effect_mean", "pooled_effect_sd", "bias_mean", "bias_sd"]].iloc[0]
-    print(found.tolist())
     assert found.tolist() == pytest.approx(expected, rel=0.02)
     assert bias.model[0] == "paired"
 
 
 def test_chick_data_land_near_the_published_posterior_by_default():
     result = sham("chick")
-    print(
-        result.metrics.effect_mean[0],
-        result.metrics.effect_sd[0],
-        result.bias.bias_mean[0],
-        result.bias.bias_sd[0],
-    )
     assert result.metrics.effect_mean[0] == pytest.approx(0.097, abs=0.005)
     assert result.metrics.effect_sd[0] == pytest.approx(0.069, abs=0.012)
     assert [result.bias.bias_mean[0], result.bias.bias_sd[0]] == pytest.approx([0.004, 0.008], abs=0.003)
@@ -85,7 +78,6 @@ def test_few_real_negative_controls_cover_the_others(n):
     ]
     rows = pd.concat(draws).eval("placebo_group = metric").assign(metric="m")
     effects = analyze(rows[rows["rank"] >= n], rows[rows["rank"] < n], interval_level=0.95).effects
-    print(n, covered(effects, 0))
     assert 0.925 <= covered(effects, 0) <= 0.99
 
 
@@ -96,7 +88,6 @@ def test_positive_controls_give_empirical_calibrations_slopes():
     controls = controls.dropna(subset="std_error").drop(columns="placebo_id")
     slopes = tarelift.analyze(pd.read_csv(shared("data/ohdsi/experiments.csv")), controls).bias_slopes
     expected = pd.read_csv(shared("data/ohdsi/reference_error_model.csv"), index_col="dataset").meanSlope
-    print(slopes)
     assert (1 + slopes.slope).tolist() == pytest.approx(expected[slopes.placebo_group].tolist(), abs=0.05)
 
 
@@ -115,7 +106,6 @@ def test_a_wild_placebo_hides_no_effect(wild):
     rng = np.random.default_rng(2)
     placebos = frame([*rng.normal(size=40), wild])
     result = analyze(frame([6, *rng.normal(0, np.hypot(1, 1.5), 2000)]), placebos)
-    print(result.effects.adjusted_lower[0])
     assert result.effects.adjusted_lower[0] > 2
     assert result.bias.model[0] == "student_t"
     assert result.bias.bias_mean[0] == pytest.approx(placebos.estimate[:40].mean(), abs=0.15)
@@ -127,12 +117,6 @@ def test_a_wild_placebo_hides_no_effect(wild):
 def test_auto_predicts_real_held_out_placebos_better_than_normal():
     placebos = pd.read_csv(shared("data/upworthy/placebos.csv"))
     auto, normal = (analyze(placebos[:1], placebos, bias_model=name) for name in ("auto", "normal"))
-    print(
-        auto.placebo_checks.held_out_log_score.sum(),
-        normal.placebo_checks.held_out_log_score.sum(),
-        auto.bias.T,
-        auto.calibration,
-    )
     assert auto.placebo_checks.held_out_log_score.sum() > normal.placebo_checks.held_out_log_score.sum() + 5
     row = auto.calibration.set_index("level").loc[0.9]
     assert row.raw_coverage == pytest.approx(0.804, abs=0.001)
@@ -237,7 +221,6 @@ def test_overlapping_windows_are_thinned(std_error, least):
     experiments = frame(rng.normal(size=500), std_error, placebo_group=names)
     placebos = frame(windows.ravel(), std_error, placebo_group=np.repeat(names, 20), date=dates)
     result = analyze(experiments, placebos)
-    print(covered(result.effects, 0), result.bias.status.str.contains("overlap").mean())
     assert covered(result.effects, 0) > least
     assert result.bias.status.str.contains("overlap").mean() > 0.7
     disjoint = analyze(experiments, placebos.assign(estimate=rng.normal(size=len(placebos))))
@@ -259,7 +242,6 @@ def test_effect_sd_is_free_of_bias_and_of_cautious_widths(n_groups, n_placebos, 
     result = analyze(
         tests(np.arange(400) % n_groups, 1), tests(np.repeat(np.arange(n_groups), n_placebos), 0)
     )
-    print(n_groups, n_placebos, bias_sd, result.metrics.effect_sd.mean())
     assert result.metrics.effect_sd.mean() == pytest.approx(1, rel=0.12)
 
 
@@ -307,3 +289,9 @@ def test_study_matches_closed_forms():
     )
     assert means[1, "raw", "mae"] == pytest.approx(stats.foldnorm.mean(0.5**0.5, scale=2**0.5), abs=0.05)
     assert means[1, "adjusted", "coverage"] == pytest.approx(0.92, abs=0.03)
+
+
+@pytest.mark.parametrize("model", ["auto", "student_t"])
+def test_mostly_tied_placebos_without_errors_give_no_false_certainty(model):
+    effects = analyze(frame(1.0, np.nan), frame([0] * 18 + [1, -2], np.nan), bias_model=model).effects
+    assert effects.adjusted_sd[0] > 0.4

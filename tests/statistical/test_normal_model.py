@@ -87,7 +87,6 @@ def test_default_intervals_cover_and_are_not_wasteful(n_placebos, bias_mean, bia
     effects = many_groups(np.random.default_rng(0), 2000, n_placebos, bias_mean, bias_sd)
     coverage = ((effects.adjusted_lower < 2) & (effects.adjusted_upper > 2)).mean()
     width = (effects.adjusted_upper - effects.adjusted_lower).mean() / (2 * 1.645 * np.hypot(1, bias_sd))
-    print(n_placebos, bias_mean, bias_sd, coverage, round(width, 3))
     assert coverage >= 0.85
     assert n_placebos < 30 or coverage <= 0.95
     assert n_placebos < 10 or width <= 1.4

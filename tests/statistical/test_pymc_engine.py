@@ -24,7 +24,7 @@ def placebos(unit=1.0):
     ("model", "covariates", "unit"),
     [
         ("student_t", [], 1),
-        ("inflated", [], 1e-7),
+        pytest.param("inflated", [], 1e-7, marks=pytest.mark.full),
         pytest.param("student_t", ["x"], 1, marks=pytest.mark.full),
     ],
 )
@@ -38,7 +38,6 @@ def test_exact_models_agree_with_sampling(model, covariates, unit):
         found, expected = (
             getattr(result, table).filter(regex=pattern).to_numpy() / unit for result in (exact, sampled)
         )
-        print(found, expected)
         assert found == pytest.approx(expected, abs=0.08)
     bias = sampled.bias.iloc[0]
     assert (bias.engine, bias.status) == ("pymc", "ok")

@@ -8,7 +8,7 @@ from tarelift.bias.posterior import Condition, Fitted, integrate
 from tarelift.bias.sample import Sample, dot
 from tarelift.bias.student import student_t
 
-MODELS: dict[str, Condition] = {"normal": normal, "student_t": student_t, "inflated": inflated}
+_MODELS: dict[str, Condition] = {"normal": normal, "student_t": student_t, "inflated": inflated}
 # Another model replaces the normal one only with a Bayes factor above this.
 _CLEAR_FAVOUR = 10.0
 _MIN_PLACEBOS = 5
@@ -17,15 +17,21 @@ _MIN_PLACEBOS = 5
 def choose(sample: Sample, name: str, is_thorough: bool) -> list[tuple[str, Ints, Fitted]]:
     """Each model in use, with the positions of its groups in `sample` and their fit."""
     everyone = np.arange(len(sample.centre))
+    # Exact placebos that mostly agree would drive a Student-t's scale, and every interval, to zero.
+    ties = np.vecdot(sample.present, (sample.residual == 0) & (sample.variance == 0))
+    is_tied = (ties > 1) & (2 * ties > sample.present.sum(axis=1))
+    if name == "student_t" and is_tied.any():
+        parts = ("normal", everyone[is_tied]), (name, everyone[~is_tied])
+        return [(own, x, integrate(_MODELS[own], sample.take(x), is_thorough)) for own, x in parts if len(x)]
     first = "normal" if name == "auto" else name
-    fitted = integrate(MODELS[first], sample, is_thorough)
+    fitted = integrate(_MODELS[first], sample, is_thorough)
     fits = [(first, everyone, fitted)]
     if name != "auto" or sample.width < _MIN_PLACEBOS:
         return fits
     best, winner = fitted.log_evidence + np.log(_CLEAR_FAVOUR), np.zeros(len(everyone), dtype=np.int64)
     for rival, is_promising in _promising(sample, fitted).items():
-        if len(groups := np.flatnonzero(is_promising)):
-            other = integrate(MODELS[rival], sample.take(groups), is_thorough)
+        if len(groups := np.flatnonzero(is_promising & ~is_tied)):
+            other = integrate(_MODELS[rival], sample.take(groups), is_thorough)
             wins = other.log_evidence > best[groups]
             best[groups[wins]], winner[groups[wins]] = other.log_evidence[wins], len(fits)
             fits.append((rival, groups, other))

@@ -1,10 +1,15 @@
 """Each placebo against the fit to its group's other placebos."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import ndtri
 
-from tarelift.arrays import Bools, Floats, softmax
+from tarelift.arrays import Bools, Floats, Ints, blocks, softmax
+from tarelift.bias.choice import choose
 from tarelift.bias.evidence import Readings
+from tarelift.bias.plan import Batch
 from tarelift.bias.posterior import DOFS, Posterior
 from tarelift.bias.prediction import Prediction, log_normal, predict
 from tarelift.bias.sample import dot
@@ -13,9 +18,37 @@ from tarelift.bias.summaries import Columns
 CHECK_COLUMNS = ("held_out_z", "held_out_p_value", "held_out_log_score", "mean_without")
 # The chi-squared divergence beyond which the full fit's nodes can't stand for the held-out one.
 _MOST_DIVERGENCE = 30.0
+# Groups beyond this are too costly to refit for each outlier.
+_WIDEST_REFIT = 5000
 
 
-def check_by_subtraction(posterior: Posterior, readings: Readings) -> tuple[Columns, Bools]:
+def hold_out(batch: Batch, name: str, posterior: Posterior) -> Iterator[tuple[Ints, Columns]]:
+    """Rows of the readings with their `CHECK_COLUMNS`. A later answer for a row replaces an earlier one."""
+    position, column = np.nonzero(batch.present)
+    rows = batch.rows[position, column]
+    # Taking a placebo out of a Student-t fit is an approximation that needs some company.
+    is_unreliable = np.full(len(rows), posterior.is_heavy and batch.width <= 8)
+    for part in blocks(len(rows), 2 * posterior.n_components):
+        columns, is_far = _by_subtraction(posterior.take(position[part]), batch.placebos(rows[part]))
+        is_unreliable[part] |= is_far
+        yield rows[part], columns
+    if batch.model.is_sampled or batch.width > _WIDEST_REFIT:
+        return
+    unreliable = np.flatnonzero(is_unreliable)
+    for part in blocks(len(unreliable), 2 * max(batch.width, 16)):
+        chosen = unreliable[part]
+        rest = replace(batch.take(position[chosen]), model=batch.model.for_width(batch.width - 1))
+        rest.present[np.arange(len(chosen)), column[chosen]] = False
+        others = rest.placebos(rest.rows)
+        has_scale = (rest.present & ((others.error != 0) | (others.std_error > 0))).any(axis=1)
+        yield rows[chosen[~has_scale]], dict.fromkeys(CHECK_COLUMNS, np.array(np.nan))
+        if has_scale.any():
+            for _, positions, without in choose(rest.take(has_scale).sample(), name, is_thorough=False):
+                own = rows[chosen[has_scale][positions]]
+                yield own, _by_refit(without.fine, batch.placebos(own))
+
+
+def _by_subtraction(posterior: Posterior, readings: Readings) -> tuple[Columns, Bools]:
     """Take each reading's terms out of every node. `posterior` has a row for each reading.
 
     Also returns which readings moved the fit too far for that. Under a normal model the rest are exact.
@@ -47,7 +80,7 @@ def check_by_subtraction(posterior: Posterior, readings: Readings) -> tuple[Colu
     return _score(error, np.zeros(len(mean)), mean), is_unreliable
 
 
-def check_by_refit(without: Posterior, readings: Readings) -> Columns:
+def _by_refit(without: Posterior, readings: Readings) -> Columns:
     """`without` was fitted, for each reading, to the others."""
     error = predict(without, readings.design, readings.std_error, None)
     return _score(error, readings.error, np.vecdot(without.mass, without.mean[..., 0]))

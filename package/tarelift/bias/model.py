@@ -81,7 +81,7 @@ class Model:
         return Sample.of(error, readings.std_error**2, present, readings.design, belief)
 
     def vanishing_guide(self) -> Floats:
-        """Without placebos nothing can scale a default prior, so a parameter with no prior is held at zero."""
+        """Without placebos nothing can scale a default prior, so a parameter with none is held at zero."""
         prior = self.bias_sd or self.bias_mean
         assert prior
         if prior.is_exact:

@@ -4,21 +4,43 @@ Effects are N(effect_mean, effect_sd) under flat hyperpriors. Given a node of th
 one more normal model: its scale is `effect_sd`, and its coefficients are `effect_mean` and the bias's own.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from tarelift.arrays import Bools, Floats, blocks, softmax
+from tarelift.arrays import Bools, Floats, Ints, blocks, softmax
+from tarelift.bias.batches import batches
 from tarelift.bias.evidence import Readings
+from tarelift.bias.model import MIN_FOR_FLAT
 from tarelift.bias.normal import normal
+from tarelift.bias.plan import Batch
 from tarelift.bias.posterior import Posterior, integrate
 from tarelift.bias.priors import HALF_FLAT
 from tarelift.bias.sample import Belief, Sample
+from tarelift.bias.summaries import Columns
 
-MIN_EXPERIMENTS = 5
+POOLED_COLUMNS = ("pooled_effect_mean", "pooled_effect_sd")
 
 
 def pool_effects(
+    batch: Batch, posterior: Posterior, has_pairs: Bools
+) -> Iterator[tuple[Ints, Posterior, Columns]]:
+    """Positions of groups that can be pooled, with their joint posterior and their `POOLED_COLUMNS`."""
+    count = batch.served.count[batch.groups]
+    pooled = np.flatnonzero(has_pairs & (count >= MIN_FOR_FLAT))
+    for positions, width in batches(pooled, count[pooled]):
+        rows, present = batch.served.dense(batch.groups[positions], width)
+        partner = batch.evidence.partner[rows]
+        # An experiment without a partner is given some placebo of its group, which gets no weight.
+        partners = batch.placebos(np.where(partner >= 0, partner, batch.rows[positions, :1]))
+        joint, *moments = _fit_jointly(
+            posterior.take(positions), batch.experiments(rows), partners, partner >= 0, present
+        )
+        yield positions, joint, dict(zip(POOLED_COLUMNS, moments, strict=True))
+
+
+def _fit_jointly(
     posterior: Posterior, experiments: Readings, partners: Readings, is_paired: Bools, present: Bools
 ) -> tuple[Posterior, Floats, Floats]:
     """The joint posterior of the bias, and the posterior means of `effect_mean` and `effect_sd`.

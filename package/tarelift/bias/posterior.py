@@ -50,8 +50,13 @@ class Posterior(Rowwise):
 
     @property
     def tails(self) -> tuple[Floats, Floats]:
-        """The factors that stretch a deviation's variance, and their chances (degrees of freedom x factors)."""
+        """The factors that stretch a deviation's variance, and their chances under each of `DOFS`."""
         return _HEAVY_TAILS if self.is_heavy else _NORMAL_TAILS
+
+    @property
+    def n_components(self) -> int:
+        """In the mixture of normals that predicts a test."""
+        return int(self.bias_sd.shape[1]) * len(self.tails[0])
 
     @property
     def mass(self) -> Floats:

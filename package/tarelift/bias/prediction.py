@@ -40,7 +40,8 @@ def predict(posterior: Posterior, design: Floats, std_error: Floats, partner: Re
         scale_squared = posterior.scale_squared(partner.std_error)
         trust = posterior.bias_sd**2 / scale_squared
         design = design - trust[..., None] * partner.design[:, None]
-        own, offset = own - trust * posterior.bias_sd**2, trust * partner.error[:, None]
+        own = posterior.inflation**2 * (std_error[:, None] ** 2 + trust * partner.std_error[:, None] ** 2)
+        offset = trust * partner.error[:, None]
         if posterior.is_heavy:
             # The pair shares its stretch too, so a wild placebo casts doubt on its own experiment.
             residual = partner.error[:, None] - dot(posterior.mean, partner.design[:, None])

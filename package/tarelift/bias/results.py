@@ -10,10 +10,10 @@ from tarelift.arrays import Bools, Floats, Ints
 from tarelift.bias.evidence import Evidence
 from tarelift.bias.held_out import CHECK_COLUMNS
 from tarelift.bias.model import Model
+from tarelift.bias.paired import POOLED_COLUMNS
 from tarelift.bias.summaries import BIAS_COLUMNS, EFFECT_COLUMNS, SLOPE_COLUMNS, Columns
 
 SAMPLER_COLUMNS = ("r_hat", "effective_sample_size", "divergences")
-_POOLED_COLUMNS = ("pooled_effect_mean", "pooled_effect_sd")
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class BiasFit:
             return {name: np.full(shape, np.nan) for name in names}
 
         n_groups, n_terms = evidence.term_unit.shape
-        names = *BIAS_COLUMNS, *_POOLED_COLUMNS, *SAMPLER_COLUMNS, "bias_variance", "bias_variance_sd"
+        names = *BIAS_COLUMNS, *POOLED_COLUMNS, *SAMPLER_COLUMNS, "bias_variance", "bias_variance_sd"
         return cls(
             evidence,
             model,

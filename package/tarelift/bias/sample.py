@@ -72,7 +72,7 @@ class Sample(Rowwise):
         return base, lower + 0 * base, upper + 0 * base
 
     def weighted_sums(self, sd: Floats) -> tuple[Floats, Floats]:
-        """At each `bias_sd` (groups x nodes): the precision-weighted products, and the sum of log variances."""
+        """At each `bias_sd` (groups x nodes): sums of the weighted products and of the log variances."""
         sums, log_variance = np.zeros((*sd.shape, self.products.shape[2])), np.zeros(sd.shape)
         for part in blocks(self.width, sd.shape[1]):
             total = self.variance[:, None, part] + (sd**2)[:, :, None]
@@ -106,6 +106,8 @@ def regress(sums: Floats, prior_mean: Floats, prior_precision: Floats) -> tuple[
     if n == 1:
         covariance, log_determinant = 1 / precision, np.log(precision[..., 0, 0])
     else:
+        # Fewer exact placebos than coefficients would otherwise round the prior away.
+        precision *= 1 + 1e-8 * np.eye(n)
         covariance, log_determinant = np.linalg.inv(precision), np.linalg.slogdet(precision)[1]
     mean = dot(covariance, (pull + dot(prior_precision, prior_mean[..., None, :]))[..., None, :])
     misfit = squares + dot(mean, dot(gram, mean[..., None, :]) - 2 * pull)

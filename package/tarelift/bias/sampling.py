@@ -43,7 +43,9 @@ class Sampled:
         return is_mixed and self.divergences <= _MOST_DIVERGENT * self.trace.sample_stats["diverging"].size
 
 
-def sample_group(sample: Sample, counts: Floats, name: str, model: Model) -> Sampled | None:
+def sample_group(
+    sample: Sample, counts: Floats, true_effect: Floats, name: str, model: Model
+) -> Sampled | None:
     """Sample one group, without padding. None if the sampler could not run."""
     last_report = time.monotonic()
 
@@ -56,7 +58,7 @@ def sample_group(sample: Sample, counts: Floats, name: str, model: Model) -> Sam
     steps = _TUNE + model.draws
     # What PyMC would warn of is recorded in the diagnostics.
     with PYMC_LOCK, warnings.catch_warnings(action="ignore"), pm.Model():
-        names = _build(sample, counts, name, model)
+        names = _build(sample, counts, true_effect, name, model)
         try:
             trace = pm.sample(
                 model.draws,
@@ -85,7 +87,7 @@ def sample_group(sample: Sample, counts: Floats, name: str, model: Model) -> Sam
     return Sampled(_as_posterior(trace), trace, float(r_hat.max()), float(size.min()), divergences)
 
 
-def _build(sample: Sample, counts: Floats, name: str, model: Model) -> list[str]:
+def _build(sample: Sample, counts: Floats, true_effect: Floats, name: str, model: Model) -> list[str]:
     """Add the model to PyMC's current one, and return the names of the variables to record.
 
     Unbounded parameters are sampled in the data's own unit, so that the unit changes nothing.
@@ -114,7 +116,7 @@ def _build(sample: Sample, counts: Floats, name: str, model: Model) -> list[str]
         pm.Potential("likelihood", pt.logsumexp(pm.Deterministic("dof_log_density", each)))
         names.append("dof_log_density")
     elif name == "binomial" and sample.width:
-        contrast = counts[:, 4] + expected + bias_sd * pm.Normal("bias_z", shape=sample.width)
+        contrast = true_effect + expected + bias_sd * pm.Normal("bias_z", shape=sample.width)
         _observe_counts(counts[:, [0, 2]], counts[:, [1, 3]], contrast, model.is_difference)
     elif sample.width:
         pm.Normal("error", expected, scale, observed=error)
@@ -159,7 +161,7 @@ def _as_posterior(trace: Any) -> Posterior:
 
 
 def draw_contrasts(experiments: Readings, n_draws: int, model: Model) -> tuple[Floats, Floats]:
-    """What each experiment's own counts say of its contrast, as narrow normals: rows x draws, and their sd."""
+    """What its own counts say of each experiment: narrow normals (rows x draws), and their sd."""
     contrasts = []
     for counts in experiments.counts:
         rng = np.random.default_rng([model.seed, *counts.astype(np.int64)])

@@ -83,9 +83,10 @@ def _counts(estimates: Estimates, source: Rows, rows: Ints) -> Floats:
     if estimates.settings.effect_scale == "lift":
         is_unusable |= ~estimates.is_log[metric]
     if is_unusable.any():
+        name = estimates.metrics[metric[is_unusable][0]]
         raise InputError(
-            f"The binomial model needs every experiment and placebo of `{estimates.metrics[metric[is_unusable][0]]}` "
-            "as counts: `control_n`, `control_conversions`, `treatment_n` and `treatment_conversions`. "
+            f"The binomial model needs every experiment and placebo of `{name}` as counts: "
+            "`control_n`, `control_conversions`, `treatment_n` and `treatment_conversions`. "
             "Give those, or choose another `bias_model`."
         )
     return counts
