@@ -195,7 +195,7 @@ def test_the_spread_of_placebos_without_errors_is_the_whole_error():
 @pytest.mark.parametrize("n_experiments", [1, 8])
 def test_placebos_without_any_scale_give_null_and_a_status(n_experiments):
     effects = analyze(frame(np.arange(n_experiments), np.nan), frame(np.zeros(5), np.nan)).effects
-    assert effects.adjusted_mean.isna().all()
+    assert effects[["adjusted_mean", "shrunk_mean"]].isna().all(axis=None)
     assert effects.status.str.startswith("not adjusted").all()
 
 

@@ -87,5 +87,5 @@ class Model:
         if prior.is_exact:
             scale = prior.support()[1] / 10 if self.bias_sd else prior.atoms()[1]
         else:
-            scale = np.ptp(prior.atoms()[0]) / 10
+            scale = float(np.ptp(prior.atoms()[0])) / 10
         return 1e-9 * scale * np.array([0, 1, 1])

@@ -27,7 +27,7 @@ def thin_overlaps(placebos: Tests, n_groups: int) -> tuple[Bools, Ints]:
         return values - (np.bincount(group, values) / n)[group]
 
     def squared_steps(values: Floats) -> Floats:
-        return np.bincount(group[1:], np.diff(values) ** 2 * follows)
+        return np.bincount(group[1:], np.diff(values) ** 2 * follows).astype(float)
 
     def serial_correlation(values: Floats) -> Floats:
         """From von Neumann's ratio. Among independent values its standard error is about n ** -0.5."""

@@ -103,6 +103,7 @@ def regress(sums: Floats, prior_mean: Floats, prior_precision: Floats) -> tuple[
     gram, pull, squares = sums[..., :n, :n], sums[..., :n, n], sums[..., n, n]
     prior_mean, prior_precision = prior_mean[:, None], prior_precision[:, None]
     precision = gram + prior_precision
+    covariance: Floats
     if n == 1:
         covariance, log_determinant = 1 / precision, np.log(precision[..., 0, 0])
     else:
