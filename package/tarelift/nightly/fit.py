@@ -46,10 +46,9 @@ def fit_rows(
                 # Publishing comes last, by when it is too late to leave the public tables as they were.
                 PublishFolder(settings.publish_dir).prepare(command.public_tables)
             fingerprints, refitted = update_fits(store, rows.sql_query(), settings, command.is_full_refresh)
+    table = fingerprint_table(fingerprints.values())
     is_refitted = pa.array([metric in refitted for metric in fingerprints], pa.bool_())
-    return session.from_arrow(
-        fingerprint_table(fingerprints.values()).append_column("is_refitted", is_refitted)
-    )
+    return session.from_arrow(table.append_column("is_refitted", is_refitted))
 
 
 def update_fits(
@@ -84,10 +83,8 @@ def _with_launches(
     stored: dict[str, Fingerprint],
 ) -> tuple[dict[str, Fingerprint], pa.Table | None]:
     """The fingerprints completed, and the primary metric's launches wherever a fit could need them."""
-    followers, primary = (
-        [own.metric for own in current.values() if own.follows_primary],
-        settings.primary_metric,
-    )
+    primary = settings.primary_metric
+    followers = [own.metric for own in current.values() if own.follows_primary]
     if primary is None or not followers:
         return current, None
     before = {metric: own.before_launches() for metric, own in stored.items()}
