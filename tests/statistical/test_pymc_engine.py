@@ -115,3 +115,14 @@ def test_default_runs_never_import_pymc():
         "tarelift.analyze(demo.experiments, demo.placebos); sys.exit('pymc' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.full
+def test_arms_without_conversions_can_be_sampled_as_differences():
+    counts = pd.DataFrame(
+        {"control_conversions": [5, 4, 6, 3, 7, 2, 5, 4], "treatment_conversions": [0, 3, 6, 5, 9, 0, 4, 6]}
+    ).assign(control_n=500, treatment_n=500)
+    experiment = counts[:1].assign(experiment_id="a")
+    result = tarelift.analyze(experiment, counts, effect_scale="difference", bias_model="binomial")
+    assert result.bias.status[0] == "ok"
+    assert result.effects.adjusted_mean[0] == pytest.approx(-0.009, abs=0.003)

@@ -139,11 +139,17 @@ def _location(prior: Prior, centre: float, unit: float | None) -> Any:
 def _observe_counts(size: Floats, conversions: Floats, contrast: Any, is_difference: bool) -> None:
     """The arms lie either side of a base rate, so its Jeffreys prior favours neither."""
     start = (conversions.sum(axis=1) + 0.5) / (size.sum(axis=1) + 1)
-    base = pm.Beta("base_rate", 0.5, 0.5, shape=len(size), initval=start)[:, None]
     half = contrast[:, None] * np.array([-0.5, 0.5])
-    pm.Binomial(
-        "conversions", size, base + half if is_difference else base * pt.exp(half), observed=conversions
-    )
+    if is_difference:
+        # The base rate is sampled within the range that keeps both arms' rates valid: with few
+        # conversions the posterior lies against its edge, where a sampler would diverge.
+        room = 1 - pt.abs(contrast)
+        base = (1 - room) / 2 + room * pm.Uniform("base_share", shape=len(size), initval=start)
+        pm.Potential("base_prior", pm.logp(pm.Beta.dist(0.5, 0.5), base) + pt.log(room))
+        rate = base[:, None] + half
+    else:
+        rate = pm.Beta("base_rate", 0.5, 0.5, shape=len(size), initval=start)[:, None] * pt.exp(half)
+    pm.Binomial("conversions", size, rate, observed=conversions)
 
 
 def _as_posterior(trace: Any) -> Posterior:
