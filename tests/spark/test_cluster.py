@@ -29,6 +29,8 @@ CLUSTER = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.sql.shuffle.partitions": "2",
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.codegen.wholeStage": "false",
     # The tests are over before a slower compiler would pay.
     **dict.fromkeys(["spark.driver.extraJavaOptions", "spark.executor.extraJavaOptions"], JAVA_OPTIONS),
     # Collecting ten million unit rows would fail.
