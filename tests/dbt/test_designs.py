@@ -1,12 +1,15 @@
 """Unit rows and panels as inputs to a dbt run, and the ways that a var can name an input."""
 
 import duckdb
+import ibis
 import numpy as np
 import pandas as pd
 import pytest
 
 import tarelift
 from tarelift import estimate_panel, estimate_units
+from tarelift.inputs.designs.rows import design_rows
+from tarelift.settings import Settings
 from tests.simulated_designs import panel, unit_rows
 from tests.support import ROOT, dbt
 
@@ -113,3 +116,11 @@ def test_a_csv_of_unit_rows_alone_replaces_the_demo_and_its_settings(tmp_path, r
     expected = estimate_units(units, effect_scale="difference")
     assert run["effects"].raw_estimate.tolist() == pytest.approx(expected.experiments.estimate.tolist())
     assert sorted(run["placebo_estimates"].estimate) == pytest.approx(sorted(expected.placebos.estimate))
+
+
+def test_damage_inside_a_parquet_file_is_named(tmp_path, rows):
+    path = tmp_path / "units.parquet"
+    rows[0].to_parquet(path)
+    path.write_bytes(b"PAR1" + b"\xff" * 5000 + path.read_bytes()[5004:])
+    with pytest.raises(tarelift.InputError, match=r"Can't read units\.parquet"):
+        design_rows(ibis.duckdb.connect(), str(path), "units", path.name, Settings())

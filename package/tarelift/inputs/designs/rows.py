@@ -20,7 +20,7 @@ def design_rows(
     try:
         table = open_table(con, given, f"tarelift_{kind}", settings)
         built = build(table, kind, settings, f"the {kind} ({source})", design)
-    except (duckdb.IOException, duckdb.InvalidInputException) as error:
+    except duckdb.Error as error:
         raise unreadable(source, error) from None
     # Sorted, so that row numbers repeat from run to run.
     experiments, placebos, tallies = (
