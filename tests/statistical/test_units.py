@@ -126,6 +126,16 @@ def test_buckets_are_even(ids):
     assert stats.chisquare(counts).pvalue > 1e-3
 
 
+def test_rounding_is_not_taken_for_a_spread(rows):
+    by_arm = np.where(rows.variant == "control", 0.1, 0.7)
+    wide = rows.assign(flat=0.1, by_arm=by_arm, copy=rows.outcome, pre_copy=rows.outcome / 3, pre_outcome=0.1)
+    with pytest.warns(UserWarning, match="never varies"):
+        estimated = estimate_units(wide, outcome=["flat", "by_arm", "copy", "outcome"])
+    assert estimated.experiments[["metric", "placebo_group"]].to_numpy().tolist() == [
+        ["outcome", "aa_splits: e"]
+    ]
+
+
 def test_wide_and_long_rows_agree(rows):
     wide = rows.rename(columns={"outcome": "spend", "pre_outcome": "before"}).assign(bought=rows.outcome > 10)
     long = pd.concat(

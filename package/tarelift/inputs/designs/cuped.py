@@ -19,12 +19,11 @@ def centred_sums(cells: pd.DataFrame) -> pd.DataFrame:
     y_centre = (np.bincount(test, n * cells["y_mean"]) / np.bincount(test, n))[test]
     x_centre = (np.bincount(test, n_pre * cells["x_mean"]) / np.bincount(test, n_pre).clip(1))[test]
     y, x = cells["y_mean"] - y_centre, cells["x_mean"] - x_centre
-    # What is left of a constant is rounding, which would pass for a pre-period value.
-    x = x.where(x.abs() > 1e-13 * np.abs(x_centre), 0)
     return cells[[*ARM, "is_control", "bucket", "n", "n_pre"]].assign(
         test=test,
         arm=cells.groupby(ARM).ngroup(),
-        centre=y_centre,
+        y_centre=y_centre,
+        x_centre=x_centre,
         y=n * y,
         yy=n * (cells["y_variance"] + y**2),
         x=n_pre * x,
@@ -39,24 +38,26 @@ def adjusted_arms(buckets: pd.DataFrame) -> pd.DataFrame:
     The slope is pooled within a test's arms, so the treatment's effect can't bend it.
     """
     by_arm = buckets.groupby("arm")
-    arms = by_arm[[*ARM, "is_control", "test", "centre"]].first()
+    arms = by_arm[[*ARM, "is_control", "test", "y_centre", "x_centre"]].first()
     arms = arms.join(by_arm[["n", "n_pre", "y", "yy", "x", "xx", "xy"]].sum())
-    total_xx = arms.groupby("test")["xx"].transform("sum")
+    # Of a constant, only rounding is left. It must not pass for a spread, and give a tiny standard error.
+    for name in ("y", "x"):
+        arms[f"{name}_rounding"] = 1e-12 * arms[2 * name] + arms["n"] * (1e-10 * arms[f"{name}_centre"]) ** 2
     for first, second in (("y", "y"), ("x", "x"), ("x", "y")):
         arms[first + second] -= arms[first] * arms[second] / arms["n"]
-    pooled = arms.groupby("test")[["yy", "xx", "xy"]].transform("sum")
-    # An x that is constant within each arm leaves only rounding.
-    has_pre = pooled["xx"] > 1e-12 * total_xx
+    pooled = arms.groupby("test")[["yy", "xx", "xy", "x_rounding"]].transform("sum")
+    has_pre = pooled["xx"] > pooled["x_rounding"]
     x_spread = pooled["xx"].where(has_pre, np.inf)
     slope = pooled["xy"] / x_spread
+    squares = arms["yy"] - 2 * slope * arms["xy"] + slope**2 * arms["xx"]
     arms = arms.assign(
         has_pre=has_pre,
         slope=slope,
         # Selection that moves x by one of its standard deviations is taken to move y by one of its own.
         # CUPED removes `slope` of that, and this much stays in the estimate.
         leak=np.sqrt(pooled["yy"].clip(0) / x_spread) - slope,
-        mean=arms["centre"] + (arms["y"] - slope * arms["x"]) / arms["n"],
-        variance=(arms["yy"] - 2 * slope * arms["xy"] + slope**2 * arms["xx"]).clip(0) / (arms["n"] - 1),
+        mean=arms["y_centre"] + (arms["y"] - slope * arms["x"]) / arms["n"],
+        variance=squares.where(squares > arms["y_rounding"], 0) / (arms["n"] - 1),
     )
     arms["inflation"] = _inflation(residuals(buckets, arms), arms)
     return arms.assign(noise=arms["variance"] * arms["inflation"] / arms["n"])
