@@ -1,5 +1,6 @@
 PYTHON ?= python3
 DATABASE ?= $(or $(TARELIFT_DATABASE),tarelift.duckdb)
+RSCRIPT ?= .venv/ashr/bin/Rscript
 BIN := .venv/bin
 SYNC := $(BIN)/uv sync --frozen --inexact
 
@@ -25,8 +26,8 @@ lint: .venv/.dev
 # With this installed, `make test` runs the Spark tests too.
 spark: .venv/.spark
 
-bench: .venv/.bench
-	$(BIN)/python -m benchmarks
+bench: .venv/.bench $(RSCRIPT)
+	RSCRIPT=$(RSCRIPT) $(BIN)/python -m benchmarks $(ONLY)
 
 clean:
 	rm -rf target logs tarelift.duckdb report.html
@@ -34,6 +35,9 @@ clean:
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
+
+.venv/ashr/bin/Rscript: | $(BIN)/uv
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.venv/ashr" --channel conda-forge r-ashr
 
 .venv/.run: uv.lock | $(BIN)/uv
 	$(SYNC) --no-dev

@@ -28,5 +28,7 @@ def run() -> Iterator[Result]:
     with TemporaryDirectory() as scratch:
         trivial = trivial_project(Path(scratch) / "trivial")
         baseline = best_of(4, lambda: dbt_run(trivial, project=trivial))
-        demo = best_of(4, lambda: dbt_run(Path(scratch)))
+        first = best_of(1, lambda: dbt_run(Path(scratch)))
+        demo = best_of(3, lambda: dbt_run(Path(scratch)))
     yield Result("Warm demo run", "time over a trivial dbt project's", demo / baseline, at_most=2)
+    yield Result("First demo run", "seconds more than a warm one", first - demo, at_most=10)

@@ -39,8 +39,8 @@ def best_of(repeats: int, call: Callable[[], object]) -> float:
     return min(times)
 
 
-def dbt_run(folder: Path, project: Path = ROOT, **settings: object) -> float:
-    """Run dbt with its database in `folder`, and return its peak memory in GB."""
+def dbt_run(folder: Path, project: Path = ROOT, **settings: object) -> None:
+    """Run dbt with its database in `folder`."""
     variables = json.dumps({f"tarelift_{name}": value for name, value in settings.items()}, default=str)
     places = {
         "TARELIFT_DATABASE": folder / "bench.duckdb",
@@ -48,7 +48,4 @@ def dbt_run(folder: Path, project: Path = ROOT, **settings: object) -> float:
         "DBT_LOG_PATH": folder,
     }
     command = [Path(sys.executable).with_name("dbt"), "run", "--quiet", "--vars", variables]
-    _, status, usage = os.wait4(subprocess.Popen(command, cwd=project, env=os.environ | places).pid, 0)
-    if status:
-        raise RuntimeError(f"dbt failed; see {folder / 'dbt.log'}")
-    return usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    subprocess.run(command, cwd=project, env=os.environ | places, check=True)

@@ -11,6 +11,7 @@ from tarelift.inputs.presets import PRESETS
 from tarelift.inputs.shapes import Shape, arm_columns
 
 _MAP_IT = "Name yours in `tarelift_columns`."
+_MOST_LISTED = 20
 _ERROR_HEADER = re.compile(
     r"(^|[\W_])(se|sem|std?\W?_?err\w*|standard.?errors?|p.?val(ue)?|ci|conf.(int|low|high))($|[\W_])", re.I
 )
@@ -19,17 +20,19 @@ _ERROR_HEADER = re.compile(
 def refuse_incomplete(cells: Cells, role: str, shape: Shape, headers: Mapping[str, str]) -> None:
     """Stop where the columns make no shape, or where an error that they seem to hold would be ignored."""
     spare = [own for own in cells.columns if own not in headers.values()]
+    lacks_id = role == "experiments" and "experiment_id" not in headers
     if not (shape.errors or shape.arm_forms):
         _refuse_export(cells)
         if missing := _missing_from_nearest_shape(headers):
-            raise InputError(_no_column(missing, cells, spare))
+            also = " It needs an `experiment_id` too." * lacks_id
+            raise InputError(_no_column(missing, cells, spare) + also)
         for own in spare:
             if _ERROR_HEADER.search(own) or get_close_matches(own.lower(), ["std_error"], cutoff=0.8):
                 raise InputError(
                     f"There is no column `std_error` in {cells.label}, but `{own}` may hold the errors. "
                     f"{_MAP_IT} If it does not, rename it."
                 )
-    if role == "experiments" and "experiment_id" not in headers:
+    if lacks_id:
         raise InputError(_no_column("experiment_id", cells, spare))
     if shape.is_per_arm and "variant" not in headers:
         raise InputError(_no_column("variant", cells, spare))
@@ -53,5 +56,8 @@ def _missing_from_nearest_shape(headers: Mapping[str, str]) -> str | None:
 
 
 def _no_column(name: str, cells: Cells, spare: list[str]) -> str:
-    hint = suggest(name, spare) if spare else f"Its columns are {cells.columns}."
+    listed = ", ".join(f"`{own}`" for own in cells.columns[:_MOST_LISTED]) + ", ..." * (
+        len(cells.columns) > _MOST_LISTED
+    )
+    hint = suggest(name, spare) if get_close_matches(name, spare) else f"Its columns are {listed}."
     return f"There is no column `{name}` in {cells.label}. {hint} {_MAP_IT}"
