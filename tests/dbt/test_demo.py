@@ -1,3 +1,4 @@
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,7 +27,9 @@ def test_the_library_gives_the_same_numbers(demo_run, table):
     result = tarelift.analyze(
         demo_run["experiment_estimates"], demo_run["placebo_estimates"], **demo.SETTINGS
     )
-    pd.testing.assert_frame_equal(getattr(result, table), demo_run[table], check_dtype=False, rtol=1e-9)
+    with duckdb.connect(demo_run.database, read_only=True) as con:
+        stored = con.table(f"tarelift__{table}").to_arrow_table()
+    pd.testing.assert_frame_equal(getattr(result, table), stored.to_pandas(), rtol=1e-9)
 
 
 def test_only_public_tables_are_in_the_target_schema_and_none_holds_nan(demo_run):

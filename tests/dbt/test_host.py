@@ -113,7 +113,7 @@ def test_from_a_git_url_with_the_install_command_that_the_run_gives(tmp_path):
     host = make_host(tmp_path / "it's a host", package, schema="Prod", disable_transactions=True)
     refused = environment.dbt(host, "build")
     assert not refused.ok
-    assert "No module named 'tarelift'" in refused.output
+    assert "can't import it (No module named 'tarelift" in refused.output
     assert "Traceback" not in refused.output
     command = re.search(r"Install it with:\s+(.*)", refused.output)[1]
     call(*shlex.split(command), "--no-deps", folder=tmp_path)

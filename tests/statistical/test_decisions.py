@@ -65,11 +65,14 @@ def test_impact_intervals_respect_shared_uncertainty(n_placebos):
         placebos["estimate"] = rng.normal(1, np.hypot(1, 0.5), len(placebos))
     is_launched = estimate > 2
     data = corpus(estimate.ravel(), metric=np.repeat(names, n), is_launched=is_launched.ravel())
-    coverage = covers(
-        tarelift.analyze(data, placebos).impact, "shrunk_total", (effect * is_launched).sum(axis=1)
-    ).mean()
-    print(coverage)
-    assert 0.83 <= coverage <= 0.98
+    impact, truth = tarelift.analyze(data, placebos).impact, (effect * is_launched).sum(axis=1)
+    coverage = covers(impact, "shrunk_total", truth).mean()
+    needed = 1.645 * np.sqrt(np.mean((impact.shrunk_total - truth) ** 2))
+    width = (impact.shrunk_total_upper - impact.shrunk_total).mean() / needed
+    print(coverage, width)
+    assert coverage >= 0.85
+    # Few placebos leave a long-tailed doubt about the spread of bias, which makes totals cautious.
+    assert width < (1.6 if n_placebos else 1.2)
 
 
 def test_lower_is_better_turns_decisions_and_keeps_signs():
