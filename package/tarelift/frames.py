@@ -17,11 +17,9 @@ _DEFAULTS = {"variant": "treatment", "placebo_group": "all", "true_effect": 0.0}
 _OWN_NAMES = {header_key(name): name for name in NAMES}
 
 
-def estimate_tables(
-    experiments: Any, placebos: Any, settings: Settings | None = None
-) -> tuple[pa.Table, pa.Table]:
+def estimate_tables(experiments: Any, placebos: Any, settings: Settings) -> tuple[pa.Table, pa.Table]:
     """`placebos` may be None."""
-    experiments, given = _as_estimates(experiments, placebos, settings or Settings(), DEFAULT_METRIC)
+    experiments, given = _as_estimates(experiments, placebos, settings, DEFAULT_METRIC)
     experiments = _checked_experiments(experiments, DEFAULT_METRIC)
     metrics = experiments["metric"].unique().to_pylist()
     if "metric" not in given.column_names and len(metrics) > 1:

@@ -6,8 +6,6 @@ import pytest
 from scipy import stats
 
 import tarelift
-from tarelift.frames import estimate_tables
-from tarelift.tables.apply import apply_distributions
 from tests.statistical.corpora import analyze_effects, corpus, covers
 from tests.support import shared
 
@@ -85,9 +83,8 @@ def test_precise_experiments_are_hardly_shrunk(n):
 def test_a_fitted_distribution_shrinks_new_experiments():
     rng = np.random.default_rng(2)
     fit = analyze_effects(rng, rng.normal(0, 1, 50_000))
-    new = estimate_tables(corpus([2.0, 2.0, 500.0], [1.0, 2.0, 1.0]), None)
-    effects = apply_distributions(*new, fit.settings, fit.distributions, fit.tables["metrics"])
-    assert effects["shrunk_mean"].to_pylist() == pytest.approx([1, 0.4, 500], abs=0.03)
+    effects = fit.shrink(corpus([2.0, 2.0, 500.0], [1.0, 2.0, 1.0]))
+    assert effects.shrunk_mean.tolist() == pytest.approx([1, 0.4, 500], abs=0.03)
 
 
 def winners_ratio(halves):
