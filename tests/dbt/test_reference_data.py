@@ -87,3 +87,10 @@ def test_suite_score_beats_the_peers(tmp_path, monkeypatch):
     ratio = scores.loc["tarelift"] / scores.drop("tarelift").min()
     print(ratio)
     assert (ratio.to_numpy() <= [0.9, 0.55, 0.4]).all()
+
+    quantiles["shape"] = quantiles.metric.str.split("|").str[0]
+    both = quantiles.drop(columns="effect").merge(pd.read_csv(suite / "true_quantiles.csv"))
+    coverage = both.effect.between(both.effect_lower, both.effect_upper).groupby(both["shape"]).mean()
+    print(coverage)
+    assert len(both) == len(quantiles)
+    assert (coverage >= 0.85).all()
