@@ -11,4 +11,4 @@ class InputError(ValueError):
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that points from a misspelt name to the nearest right one."""
     nearest = get_close_matches(name, sorted(known), n=1, cutoff=0)
-    return f"Did you mean `{nearest[0]}`?" if nearest else "There is none to choose from."
+    return f"Did you mean `{nearest[0]}`?" if nearest else "Nothing like it was found."
