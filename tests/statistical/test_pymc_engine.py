@@ -126,3 +126,30 @@ def test_arms_without_conversions_can_be_sampled_as_differences():
     result = tarelift.analyze(experiment, counts, effect_scale="difference", bias_model="binomial")
     assert result.bias.status[0] == "ok"
     assert result.effects.adjusted_mean[0] == pytest.approx(-0.009, abs=0.003)
+
+
+@pytest.mark.full
+def test_the_paired_model_agrees_with_sampling():
+    import pymc as pm
+
+    rng, n = np.random.default_rng(3), 30
+    errors, bias = rng.lognormal(0, 0.3, (2, n)), rng.normal(1, 1.5, n)
+    sham, exposed = rng.normal([bias, bias + rng.normal(2, 2, n)], errors)
+    with pm.Model():
+        biases, effects = (
+            pm.Flat(f"{name}_mean") + pm.HalfFlat(f"{name}_sd") * pm.Normal(f"{name}_z", shape=n)
+            for name in ("bias", "pooled_effect")
+        )
+        pm.Normal("sham", biases, errors[0], observed=sham)
+        pm.Normal("exposed", biases + effects, errors[1], observed=exposed)
+        draws = pm.sample(
+            3000, chains=2, cores=1, target_accept=0.9, random_seed=1, progressbar=False
+        ).posterior
+    ids = np.arange(n).astype(str)
+    exact = tarelift.analyze(
+        pd.DataFrame({"experiment_id": ids, "estimate": exposed, "std_error": errors[1]}),
+        pd.DataFrame({"paired_with": ids, "estimate": sham, "std_error": errors[0]}),
+        priors={"bias_mean": {"dist": "Flat"}, "bias_sd": {"dist": "HalfFlat"}},
+    ).bias.iloc[0]
+    for name in ("bias_mean", "bias_sd", "pooled_effect_mean", "pooled_effect_sd"):
+        assert exact[name] == pytest.approx(float(draws[name].mean()), abs=0.1 * float(draws[name].std()))
