@@ -21,9 +21,9 @@ WRITE_UP_PRIORS = {
 
 
 def require(is_present, tool):
-    """Skip a test whose tool is not installed. CI installs every tool, so there it fails."""
+    """Skip a test whose tool is not installed. `.ci/run` installs every tool, so there it fails."""
     if not is_present:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {tool}")
+        (pytest.fail if os.environ.get("TARELIFT_REQUIRE_TOOLS") else pytest.skip)(f"needs {tool}")
 
 
 def shared(path):
