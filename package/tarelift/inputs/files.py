@@ -18,6 +18,7 @@ from tarelift.inputs import limits
 from tarelift.inputs.headers import column_names
 from tarelift.inputs.names import REMAINDER, ROW, SEMICOLONS, SOURCE
 from tarelift.inputs.text_files import Layout, copy_sheet, copy_text
+from tarelift.sql import identifier, literal
 
 _WORKBOOK = re.compile(r"(?i)(.*\.(?:xls[xmb]?|ods))(?:#(.+))?")
 _PARQUET = Layout("parquet")
@@ -104,7 +105,7 @@ def _load(
         if layout == _PARQUET:
             rows = f"read_parquet({paths}, union_by_name = true)"
             headers: Sequence[str] = session.sql(f"from {rows}").columns
-            values, remainder = [_name(own) for own in headers], "null"
+            values, remainder = [identifier(own) for own in headers], "null"
             row = "row_number() over ()" if "file_row_number" in headers else "file_row_number + 1"
             if check_pages:
                 limits.refuse_many_rows(session.sql(f"select count(*) from {rows}").fetchall()[0][0], where)
@@ -124,7 +125,9 @@ def _load(
         REMAINDER: f"{remainder}::varchar",
         SEMICOLONS: str(layout.separator == ";"),
     }
-    return f"select {', '.join(f'{value} as {_name(name)}' for name, value in columns.items())} from {rows}"
+    return (
+        f"select {', '.join(f'{value} as {identifier(name)}' for name, value in columns.items())} from {rows}"
+    )
 
 
 def _stage_delimited(
@@ -182,9 +185,5 @@ def _stage_json(
     return keys, [f"cells[{position}]" for position in range(1, len(keys) + 1)]
 
 
-def _name(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def _list(texts: Iterable[str]) -> str:
-    return "[" + ", ".join("'" + text.replace("'", "''") + "'" for text in texts) + "]"
+    return "[" + ", ".join(map(literal, texts)) + "]"

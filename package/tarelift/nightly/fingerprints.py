@@ -12,6 +12,7 @@ from duckdb import DuckDBPyConnection
 import tarelift
 from tarelift.settings import Settings
 from tarelift.settings.nightly import NightlySettings
+from tarelift.sql import identifier
 from tarelift.tables.estimates import EXPERIMENTS, PLACEBOS
 
 LAYOUTS = {"experiments": EXPERIMENTS, "placebos": PLACEBOS}
@@ -42,7 +43,7 @@ class Fingerprint:
 
 
 def columns_of(role: str) -> str:
-    return ", ".join(f'"{name}"' for name in LAYOUTS[role].names)
+    return ", ".join(map(identifier, LAYOUTS[role].names))
 
 
 def take_fingerprints(con: DuckDBPyConnection, used: str, settings: Settings) -> dict[str, Fingerprint]:

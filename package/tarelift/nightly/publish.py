@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from tarelift.nightly.folder import DATABASE, REPORT, PublishFolder, parquet_name
 from tarelift.nightly.session import PublicTable, read_invocation, read_run, stops_cleanly
+from tarelift.sql import identifier, literal
 
 _log = logging.getLogger("tarelift")
 
@@ -44,10 +45,6 @@ def _copy_tables(con: DuckDBPyConnection, tables: dict[str, PublicTable], run: P
             con.sql(f"from {table.relation}").write_parquet(str(file))
             # A folder named like `day=1` must not add a column.
             copy.read_parquet(glob.escape(str(file)), hive_partitioning=False).create(name)
-            copy.execute(f"comment on table {name} is {_literal(table.description)}")
+            copy.execute(f"comment on table {name} is {literal(table.description)}")
             for column, description in table.columns.items():
-                copy.execute(f'comment on column {name}."{column}" is {_literal(description)}')
-
-
-def _literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+                copy.execute(f"comment on column {identifier(name, column)} is {literal(description)}")

@@ -11,6 +11,7 @@ import duckdb
 import pyarrow as pa
 
 from tarelift.nightly.fingerprints import Fingerprint
+from tarelift.sql import identifier
 from tarelift.tables.columns import COUNT, FLAG, TEXT
 from tarelift.tables.fit import SCHEMAS
 
@@ -64,4 +65,4 @@ class Store:
     def _relation(self, name: str) -> str:
         """The macro `tarelift__stored` gives the same name."""
         database, schema, model = self.home
-        return f'"{database}"."{schema}"."{model}__{name}"'
+        return identifier(database, schema, f"{model}__{name}")

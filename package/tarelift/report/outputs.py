@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import duckdb
 
 from tarelift.errors import InputError, suggest
+from tarelift.sql import identifier
 
 Row: TypeAlias = SimpleNamespace
 
@@ -77,7 +78,7 @@ def in_database(database: Path, schema: str | None = None) -> Iterator[Outputs]:
         if missing := [name for name in _NEEDED if name not in paths]:
             raise InputError(f"{database} has no `{_PREFIX}{missing[0]}`. Run all of Tarelift's models.")
         for name, path in paths.items():
-            con.execute(f"create temp view {_quoted(name)} as from {_quoted(*path)}")
+            con.execute(f"create temp view {identifier(name)} as from {identifier(*path)}")
         yield Outputs(con, frozenset(paths))
 
 
@@ -91,7 +92,3 @@ def _choose_schema(database: Path, asked: str | None, schemas: list[str]) -> str
     if asked is not None and asked not in schemas:
         raise InputError(f"The schema `{asked}` holds no Tarelift results. {suggest(asked, schemas)}")
     return asked or schemas[0]
-
-
-def _quoted(*path: str) -> str:
-    return ".".join('"' + name.replace('"', '""') + '"' for name in path)
