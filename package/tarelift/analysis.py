@@ -126,10 +126,7 @@ def analyze(experiments: Any, placebos: Any = None, **settings: Any) -> Analysis
         return analyze_in_cluster(experiments, placebos, parsed)  # type: ignore[return-value]
     tables = estimate_tables(experiments, placebos, parsed)
     parsed.check_metrics(tables[0]["metric"].unique().to_pylist())
-    launches = None
-    if parsed.primary_metric is not None:
-        is_primary = pc.field("metric") == parsed.primary_metric
-        launches = primary_launches(tables[0].filter(is_primary), tables[1].filter(is_primary), parsed)
+    launches = None if parsed.primary_metric is None else primary_launches(*tables, parsed)
     fit = fit_metrics(*tables, parsed, launches)
     inputs = {"experiment_estimates": tables[0], "placebo_estimates": tables[1]}
     return Analysis({**fit.tables, **inputs}, parsed, fit.distributions, fit.traces)

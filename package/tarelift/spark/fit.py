@@ -9,7 +9,6 @@ import ibis
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -101,10 +100,9 @@ def _grouped(
 
 
 def _launch(experiments: pa.Table, placebos: pa.Table, settings: Settings) -> dict[str, pa.Table]:
-    is_primary = pc.field("metric") == settings.primary_metric
-    if not len(primary := experiments.filter(is_primary)):
+    if settings.primary_metric not in experiments["metric"].unique().to_pylist():
         return {}
-    return {"launches": primary_launches(primary, placebos.filter(is_primary), settings)}
+    return {"launches": primary_launches(experiments, placebos, settings)}
 
 
 def _fit(

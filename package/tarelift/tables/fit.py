@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from threadpoolctl import ThreadpoolController
 
 from tarelift.arrays import Bools
@@ -35,8 +36,11 @@ class Fit:
 
 
 def primary_launches(experiments: pa.Table, placebos: pa.Table, settings: Settings) -> pa.Table:
-    """From the primary metric's rows, the variants that launch. Nothing else passes between metrics."""
-    adjustment = adjust(index_estimates(experiments, placebos, settings))
+    """The variants that the primary metric launches. Nothing else passes between metrics."""
+    is_primary = pc.field("metric") == settings.primary_metric
+    adjustment = adjust(
+        index_estimates(experiments.filter(is_primary), placebos.filter(is_primary), settings)
+    )
     return adjustment.estimates.experiments.table.select(KEYS).filter(best_winners(adjustment))
 
 
