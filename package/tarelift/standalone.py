@@ -19,7 +19,8 @@ _STAGES = {
     "tarelift__fits": "Fitting bias and true effects",
     "tarelift__effects": "Writing the tables",
 }
-_NEWS = ("JinjaLogInfo", "JinjaLogWarning", "AdapterEventInfo", "AdapterEventWarning")
+# What the macros log, and the notes through which the library's own log reaches dbt.
+_NEWS = ("JinjaLogInfo", "JinjaLogWarning", "Note")
 _FAILURES = ("RunResultError", "MainEncounteredError")
 # What dbt and DuckDB put before the message itself.
 _WRAPPING = re.compile(r"\A.*?(tarelift\.Stopped|Invalid Input Error): ", re.DOTALL)

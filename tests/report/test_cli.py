@@ -65,6 +65,7 @@ def test_an_installed_wheel_turns_a_file_into_a_database_and_a_report(tmp_path, 
     assert done.returncode == 0, done.stderr
     assert done.stdout.startswith(str(site))
     assert all(stage in done.stderr for stage in ("Reading", "Checking", "Fitting", "Writing the tables"))
+    assert "Tarelift is fitting" in done.stderr
     assert "1 of 13 rows was set aside" in done.stdout
     assert str(tmp_path / "report.html") in done.stdout
     assert set(os.listdir()) == {"año 1.csv", "aa.csv", "settings.yml", "tarelift.duckdb", "report.html"}
