@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import ndtr
 
 from benchmarks.ashr import fit_ashr
+from tarelift.effects.deconvolution import fit_distribution
 from tarelift.effects.distribution import Corpus
-from tarelift.effects.fit import fit_distribution
 from tests.statistical.shapes import QUANTILES, SHAPES, std_errors, true_quantiles
 
 REPEATS = {100: 5, 1000: 3, 10_000: 1}

@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.ashr import fit_ashr
 from benchmarks.measure import Result, best_of
+from tarelift.effects.deconvolution import fit_distribution
 from tarelift.effects.distribution import Corpus
-from tarelift.effects.fit import fit_distribution
 from tests.statistical.shapes import SHAPES, std_errors
 
 TARGETS = {1000: 1, 10_000: 5, 100_000: 20}

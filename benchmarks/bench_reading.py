@@ -8,7 +8,7 @@ import duckdb
 import ibis
 
 from benchmarks.measure import Result, best_of
-from tarelift.inputs.read import read_rows
+from tarelift.estimates.read import read_rows
 from tarelift.settings import parse_settings
 
 _KEYS = "'exp_' || i // 200 as experiment_id, 'metric_' || i % 200 as metric, "

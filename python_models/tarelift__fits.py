@@ -1,5 +1,5 @@
 def model(dbt, session):
-    from tarelift.nightly.fit import fit_rows
+    from tarelift.runners.dbt.refit import fit_rows
 
     invocation = dbt.ref("tarelift__invocation")
     settings = dbt.ref("tarelift__stg_settings")

@@ -1,5 +1,5 @@
 def model(dbt, session):
-    from tarelift.nightly.read import read_inputs
+    from tarelift.runners.dbt.inputs import read_inputs
 
     settings = dbt.ref("tarelift__stg_settings")
     invocation = dbt.ref("tarelift__invocation")

@@ -10,7 +10,7 @@ def model(dbt, session):
     try:
         version = getattr(import_module("tarelift"), "__version__", None)
         # The top level is lazy, so it would hide a missing dependency.
-        import_module("tarelift.nightly.fit")
+        import_module("tarelift.runners.dbt.refit")
     except ImportError as error:
         fault = str(error)
     python = shlex.quote(sys.executable)

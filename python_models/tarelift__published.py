@@ -1,5 +1,5 @@
 def model(dbt, session):
-    from tarelift.nightly.publish import publish_tables
+    from tarelift.runners.dbt.publish import publish_tables
 
     invocation = dbt.ref("tarelift__invocation")
     settings = dbt.ref("tarelift__stg_settings")

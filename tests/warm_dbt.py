@@ -9,7 +9,12 @@ from dbt_common.tests import enable_test_caching
 
 from tests.support import ROOT
 
-for module in ("dbt.task.build", "ibis.backends.duckdb", "tarelift.nightly.fit", "tarelift.nightly.read"):
+for module in (
+    "dbt.task.build",
+    "ibis.backends.duckdb",
+    "tarelift.runners.dbt.refit",
+    "tarelift.runners.dbt.inputs",
+):
     import_module(module)
 
 # dbt then keeps the syntax tree of each macro that it has seen; every run still parses for itself.

@@ -7,8 +7,8 @@ from tarelift.errors import InputError
 
 if TYPE_CHECKING:
     from tarelift import demo
-    from tarelift.analysis import Analysis, analyze
-    from tarelift.designs import estimate_panel, estimate_units
+    from tarelift.analysis import Analysis
+    from tarelift.api import analyze, estimate_panel, estimate_units
     from tarelift.report import write_report
     from tarelift.report.notebook import plot_study
     from tarelift.study import simulation_study
@@ -29,9 +29,9 @@ __all__ = [
 # Each name loads on first use, so that a command or a dbt model pays only for what it calls.
 _HOMES = {
     "Analysis": "analysis",
-    "analyze": "analysis",
-    "estimate_panel": "designs",
-    "estimate_units": "designs",
+    "analyze": "api",
+    "estimate_panel": "api",
+    "estimate_units": "api",
     "plot_study": "report.notebook",
     "simulation_study": "study",
     "write_report": "report",

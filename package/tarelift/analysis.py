@@ -1,4 +1,4 @@
-"""The library's front door: the numbers of `dbt run`, without dbt."""
+"""What `analyze` returns: the tables, their charts, and the fit for new experiments."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any, get_args
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tarelift import spark
 from tarelift.effects.distribution import EffectDistribution
-from tarelift.frames import estimate_tables, new_experiments
-from tarelift.inputs.names import DEFAULT_METRIC
-from tarelift.settings import Settings, parse_settings
+from tarelift.frames import new_experiments
+from tarelift.schema import DEFAULT_METRIC
+from tarelift.settings import Settings
 from tarelift.tables.apply import apply_distributions
-from tarelift.tables.fit import fit_metrics, primary_launches
+from tarelift.tables.fit import fit_metrics
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -110,23 +109,3 @@ class Analysis:
             ).tables["effect_quantiles"]
             for method in get_args(Settings.model_fields["distribution_method"].annotation)
         }
-
-
-def analyze(experiments: Any, placebos: Any = None, **settings: Any) -> Analysis:
-    """Fit bias, the effect distribution and decisions.
-
-    `experiments` and `placebos` are pandas, Polars, Arrow or Ibis tables shaped like the two estimate
-    tables. `settings` are the dbt vars without their `tarelift_` prefix. Raises `InputError` on an
-    unusable row or setting. Tables on Spark are fitted there, and give a `ClusterAnalysis`.
-    """
-    parsed = parse_settings(settings)
-    if spark.holds(experiments) or spark.holds(placebos):
-        from tarelift.spark.fit import analyze_in_cluster
-
-        return analyze_in_cluster(experiments, placebos, parsed)  # type: ignore[return-value]
-    tables = estimate_tables(experiments, placebos, parsed)
-    parsed.check_metrics(tables[0]["metric"].unique().to_pylist())
-    launches = None if parsed.primary_metric is None else primary_launches(*tables, parsed)
-    fit = fit_metrics(*tables, parsed, launches)
-    inputs = {"experiment_estimates": tables[0], "placebo_estimates": tables[1]}
-    return Analysis({**fit.tables, **inputs}, parsed, fit.distributions, fit.traces)

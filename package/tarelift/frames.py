@@ -6,11 +6,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tarelift.errors import InputError
-from tarelift.inputs.limits import LARGEST
-from tarelift.inputs.names import DEFAULT_METRIC, NAMES, header_key
+from tarelift.io.limits import LARGEST
+from tarelift.schema import DEFAULT_METRIC, EXPERIMENTS, NAMES, PLACEBOS, header_key
 from tarelift.settings import Settings
 from tarelift.settings.reading import ReadingSettings
-from tarelift.tables.estimates import EXPERIMENTS, PLACEBOS
 
 _GROUP = ["metric", "placebo_group"]
 _DEFAULTS = {"variant": "treatment", "placebo_group": "all", "true_effect": 0.0}
@@ -80,7 +79,7 @@ def _as_estimates(
     if placebos is not None:
         tables["placebos"] = to_arrow(placebos)
     if not all(_is_plain(table, role, settings) for role, table in tables.items()):
-        from tarelift.inputs.in_memory import read_frames
+        from tarelift.estimates.in_memory import read_frames
 
         tables = read_frames(tables, settings, metric)
     return tables["experiments"], tables.get("placebos", PLACEBOS.empty_table())

@@ -2,7 +2,7 @@
 
 import ibis
 
-from tarelift.inputs.read import read_rows
+from tarelift.estimates.read import read_rows
 from tarelift.settings import parse_settings
 
 

@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 
 from tarelift import InputError
-from tarelift.inputs import limits
-from tarelift.inputs.cells import Cells
-from tarelift.inputs.read import open_table
+from tarelift.estimates.read import open_table
+from tarelift.io import limits
+from tarelift.io.cells import CellReader
 from tarelift.settings import Settings
 from tests.inputs.reading import problems, read, saved
 
@@ -240,6 +240,6 @@ def test_input_past_a_limit_is_refused(tmp_path, monkeypatch, limit, name):
 def test_any_table_can_be_opened_and_parsed(tmp_path):
     text = "Sales by state\nState;Sales\nOhio;1,5\n"
     table = open_table(ibis.duckdb.connect(), str(saved(tmp_path, text)), "a_setting", Settings())
-    assert Cells(table, Settings(), "the sales").numbers("Sales")[0].to_list() == [1.5]
+    assert CellReader(table, Settings(), "the sales").numbers("Sales")[0].to_list() == [1.5]
     with pytest.raises(InputError, match="Data row 2"):
         open_table(ibis.duckdb.connect(), str(saved(tmp_path, text + "Utah\n")), "a_setting", Settings())

@@ -10,7 +10,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from tarelift import cli
+from tarelift.runners import cli
 from tests.report.databases import copy_demo
 from tests.support import BIN, ROOT, require
 
@@ -43,7 +43,7 @@ def test_an_installed_wheel_turns_a_file_into_a_database_and_a_report(tmp_path, 
     (tmp_path / "settings.yml").write_text(
         "tarelift_columns: {experiments: {estimate: lift}}\ninterval_level: 0.8"
     )
-    code = "from tarelift import cli, standalone; print(standalone.project_folder()); cli.main()"
+    code = "from tarelift.runners import cli, standalone; print(standalone.project_folder()); cli.main()"
     arguments = [
         "año 1.csv",
         "--placebos",

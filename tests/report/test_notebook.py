@@ -23,7 +23,7 @@ def near(values):
 
 
 def test_importing_the_package_loads_nothing_heavy():
-    code = "import sys, tarelift, tarelift.cli; print(*sys.modules)"
+    code = "import sys, tarelift, tarelift.runners.cli; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

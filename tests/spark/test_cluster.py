@@ -16,7 +16,7 @@ import yaml
 
 import tarelift
 from tarelift import demo, estimate_panel, estimate_units
-from tarelift.inputs.designs.splits import bucket
+from tarelift.estimates.units.splits import bucket
 from tarelift.settings import parse_settings
 from tests.simulated_designs import panel, unit_rows
 from tests.support import BIN, require
@@ -135,7 +135,7 @@ def test_a_worker_s_refusal_reaches_the_user(upload):
 
 @pytest.mark.filterwarnings("ignore:Some of the")
 def test_the_job_estimates_from_unit_rows_and_a_panel(session, tmp_path):
-    from tarelift.spark.job import run
+    from tarelift.runners.spark.job import run
 
     rng = np.random.default_rng(0)
     units = pd.concat([unit_rows(rng, 900, "cuped"), unit_rows(rng, 900, "plain").assign(pre_outcome=np.nan)])

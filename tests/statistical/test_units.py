@@ -11,8 +11,8 @@ from scipy import stats
 
 import tarelift
 from tarelift import estimate_units
-from tarelift.inputs.designs import units
-from tarelift.inputs.designs.splits import N_BUCKETS, bucket, split_scores
+from tarelift.estimates.units import moments as units
+from tarelift.estimates.units.splits import N_BUCKETS, bucket, split_scores
 from tests.simulated_designs import unit_rows
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tarelift import InputError
-from tarelift.nightly.folder import PublishFolder
+from tarelift.runners.dbt.folder import PublishFolder
 from tarelift.settings import parse_settings
 
 

@@ -11,9 +11,9 @@ import pytest
 import tarelift
 from tarelift import demo
 from tarelift.frames import estimate_tables
-from tarelift.nightly import batches, fingerprints, workers
-from tarelift.nightly.fit import update_fits
-from tarelift.nightly.store import Store
+from tarelift.runners.dbt import batching, fingerprints, workers
+from tarelift.runners.dbt.refit import update_fits
+from tarelift.runners.dbt.store import Store
 from tarelift.settings import parse_settings
 from tarelift.tables.fit import SCHEMAS
 
@@ -119,7 +119,7 @@ def test_a_failed_fit_leaves_the_store_as_it_was(programme, monkeypatch):
         calls.append(job)
         return fit_metrics(*job) if len(calls) == 1 else 1 / 0
 
-    monkeypatch.setattr(batches, "_BATCH_WORK", 1)
+    monkeypatch.setattr(batching, "_BATCH_WORK", 1)
     monkeypatch.setattr(workers, "fit_metrics", fail_second)
     with pytest.raises(ZeroDivisionError):
         programme.refit(interval_level=0.5, workers=1)
@@ -128,9 +128,9 @@ def test_a_failed_fit_leaves_the_store_as_it_was(programme, monkeypatch):
 
 
 def test_workers_and_threads_change_no_digit(monkeypatch, caplog):
-    monkeypatch.setattr(batches, "_BATCH_WORK", 1)
-    monkeypatch.setattr("tarelift.nightly.fit._BATCHES_PER_WORKER", 1)
-    monkeypatch.setattr("tarelift.nightly.fit._SECONDS_BETWEEN_REPORTS", 0)
+    monkeypatch.setattr(batching, "_BATCH_WORK", 1)
+    monkeypatch.setattr("tarelift.runners.dbt.refit._BATCHES_PER_WORKER", 1)
+    monkeypatch.setattr("tarelift.runners.dbt.refit._SECONDS_BETWEEN_REPORTS", 0)
     one, several = Programme(), Programme()
     one.con.execute("set threads = 1")
     several.con.execute("set threads = 4")

@@ -4,7 +4,7 @@ import numpy as np
 
 from tarelift.arrays import Floats
 from tarelift.bias.batches import group_mean
-from tarelift.bias.evidence import Readings
+from tarelift.bias.evidence import ErrorReadings
 from tarelift.bias.model import Model
 from tarelift.bias.normal import normal
 from tarelift.bias.posterior import integrate
@@ -12,7 +12,7 @@ from tarelift.bias.posterior import integrate
 _MIN_LENDERS = 4
 
 
-def borrow(placebos: Readings, n_groups: int) -> Floats:
+def borrow(placebos: ErrorReadings, n_groups: int) -> Floats:
     """A `guide` for `Model.sample`: all NaN where too few groups have placebos to lend.
 
     The groups' mean errors are fitted as if they were placebos. That shows how alike the groups are, and
@@ -38,7 +38,7 @@ def borrow(placebos: Readings, n_groups: int) -> Floats:
     mean, variance = np.bincount(group, weight * placebos.error, n_groups)[lends] / total, 1 / total
 
     ones = np.ones((1, len(mean)))
-    means = Readings(mean[None], np.sqrt(variance)[None], ones.astype(np.int64), ones[..., None], ones)
+    means = ErrorReadings(mean[None], np.sqrt(variance)[None], ones.astype(np.int64), ones[..., None], ones)
     sample = Model().sample(means, ones > 0, np.zeros(1), guide[:1])
     fit = integrate(normal, sample, is_thorough=False).fine
     between = float(fit.mass[0] @ fit.bias_sd[0] ** 2)

@@ -14,7 +14,7 @@ _FAR_SDS = 4.0
 
 
 @dataclass(frozen=True)
-class Readings(Rowwise):
+class ErrorReadings(Rowwise):
     """`error` is the estimate less any known true effect.
 
     A row of `design` holds 1, the covariates standardised in the group, and the known true effect in
@@ -36,8 +36,8 @@ class Evidence:
     group's placebos don't vary in it.
     """
 
-    placebos: Readings
-    experiments: Readings
+    placebos: ErrorReadings
+    experiments: ErrorReadings
     reading: Ints
     partner: Ints
     term_unit: Floats
@@ -64,11 +64,11 @@ def gather_evidence(experiments: Tests, placebos: Tests, n_groups: int) -> Evide
     effect_unit = np.sqrt(group_mean(merged.group, merged.true_effect**2, n_groups))
     term_unit = np.column_stack([np.ones(n_groups), spread, effect_unit])
 
-    def to_readings(tests: Tests, std_error: Floats) -> Readings:
+    def to_readings(tests: Tests, std_error: Floats) -> ErrorReadings:
         ones, unit = np.ones(len(tests.group)), term_unit[tests.group]
         terms = np.column_stack([ones, tests.covariates - centre[tests.group], tests.true_effect])
         design = np.divide(terms, unit, out=np.zeros_like(terms), where=(unit > 0) & ~np.isnan(terms))
-        return Readings(tests.estimate - tests.true_effect, std_error, tests.group, design, tests.counts)
+        return ErrorReadings(tests.estimate - tests.true_effect, std_error, tests.group, design, tests.counts)
 
     # The spread of placebos without standard errors is the whole error, the experiment's included.
     targets = to_readings(experiments, np.where(is_bare[experiments.group], 0, experiments.std_error))
@@ -135,7 +135,7 @@ def _standardisation(placebos: Tests, n_groups: int) -> tuple[Floats, Floats]:
     return centre, np.where(spread > 1e-12 * np.abs(centre), spread, 0)
 
 
-def _unlike(std_error: Floats, experiments: Readings, placebos: Readings, is_bare: Bools) -> Ints:
+def _unlike(std_error: Floats, experiments: ErrorReadings, placebos: ErrorReadings, is_bare: Bools) -> Ints:
     """Notes for experiments that lie both far from their placebos' average and outside their range."""
     n_groups, group = len(is_bare), experiments.group
     scatter = np.sqrt(group_mean(placebos.group, placebos.error**2, n_groups))

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from tarelift.arrays import Bools, Floats, Ints, blocks, softmax
 from tarelift.bias.choice import choose
-from tarelift.bias.evidence import Readings
+from tarelift.bias.evidence import ErrorReadings
 from tarelift.bias.plan import Batch
 from tarelift.bias.posterior import DOFS, Posterior
 from tarelift.bias.prediction import Prediction, log_normal, predict
@@ -48,7 +48,7 @@ def hold_out(batch: Batch, name: str, posterior: Posterior) -> Iterator[tuple[In
                 yield own, _by_refit(without.fine, batch.placebos(own))
 
 
-def _by_subtraction(posterior: Posterior, readings: Readings) -> tuple[Columns, Bools]:
+def _by_subtraction(posterior: Posterior, readings: ErrorReadings) -> tuple[Columns, Bools]:
     """Take each reading's terms out of every node. `posterior` has a row for each reading.
 
     Also returns which readings moved the fit too far for that. Under a normal model the rest are exact.
@@ -80,7 +80,7 @@ def _by_subtraction(posterior: Posterior, readings: Readings) -> tuple[Columns, 
     return _score(error, np.zeros(len(mean)), mean), is_unreliable
 
 
-def _by_refit(without: Posterior, readings: Readings) -> Columns:
+def _by_refit(without: Posterior, readings: ErrorReadings) -> Columns:
     """`without` was fitted, for each reading, to the others."""
     error = predict(without, readings.design, readings.std_error, None)
     return _score(error, readings.error, np.vecdot(without.mass, without.mean[..., 0]))

@@ -6,7 +6,7 @@ import numpy as np
 
 from tarelift.arrays import Bools, Floats
 from tarelift.bias.batches import padded_median
-from tarelift.bias.evidence import Readings
+from tarelift.bias.evidence import ErrorReadings
 from tarelift.bias.priors import Prior
 from tarelift.bias.sample import Belief, Sample
 
@@ -57,7 +57,7 @@ class Model:
         is_improper = self.bias_sd and self.bias_sd.is_flat and width < MIN_FOR_FLAT
         return replace(self, bias_sd=None) if is_improper else self
 
-    def sample(self, readings: Readings, present: Bools, effect_unit: Floats, guide: Floats) -> Sample:
+    def sample(self, readings: ErrorReadings, present: Bools, effect_unit: Floats, guide: Floats) -> Sample:
         """Dense readings with their priors. A prior that isn't exact is left at its default.
 
         `guide` (groups x 3) holds a mean and sd for `bias_mean` and a mean for `bias_sd`. They replace the

@@ -11,7 +11,7 @@ import numpy as np
 
 from tarelift.arrays import Bools, Floats, Ints, blocks, softmax
 from tarelift.bias.batches import batches
-from tarelift.bias.evidence import Readings
+from tarelift.bias.evidence import ErrorReadings
 from tarelift.bias.model import MIN_FOR_FLAT
 from tarelift.bias.normal import normal
 from tarelift.bias.plan import Batch
@@ -41,7 +41,11 @@ def pool_effects(
 
 
 def _fit_jointly(
-    posterior: Posterior, experiments: Readings, partners: Readings, is_paired: Bools, present: Bools
+    posterior: Posterior,
+    experiments: ErrorReadings,
+    partners: ErrorReadings,
+    is_paired: Bools,
+    present: Bools,
 ) -> tuple[Posterior, Floats, Floats]:
     """The joint posterior of the bias, and the posterior means of `effect_mean` and `effect_sd`.
 

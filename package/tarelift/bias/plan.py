@@ -10,7 +10,7 @@ import numpy as np
 from tarelift.arrays import Bools, Floats, Ints, blocks
 from tarelift.bias.batches import Membership, Rowwise, batches
 from tarelift.bias.borrowing import borrow
-from tarelift.bias.evidence import Evidence, Readings
+from tarelift.bias.evidence import ErrorReadings, Evidence
 from tarelift.bias.model import Model
 from tarelift.bias.notes import Note
 from tarelift.bias.posterior import Posterior
@@ -55,13 +55,13 @@ class Batch(Rowwise):
     def effect_unit(self) -> Floats:
         return self.evidence.term_unit[self.groups, -1]
 
-    def placebos(self, rows: Ints) -> Readings:
+    def placebos(self, rows: Ints) -> ErrorReadings:
         return self._trimmed(self.evidence.placebos.take(rows))
 
-    def experiments(self, rows: Ints) -> Readings:
+    def experiments(self, rows: Ints) -> ErrorReadings:
         return self._trimmed(self.evidence.experiments.take(rows))
 
-    def _trimmed(self, readings: Readings) -> Readings:
+    def _trimmed(self, readings: ErrorReadings) -> ErrorReadings:
         return replace(readings, design=readings.design[..., : self.n_terms])
 
     def sample(self) -> Sample:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tarelift.arrays import Floats, softmax
-from tarelift.bias.evidence import Readings
+from tarelift.bias.evidence import ErrorReadings
 from tarelift.bias.mixture import Mixtures
 from tarelift.bias.posterior import Posterior
 from tarelift.bias.priors import Prior
@@ -31,7 +31,9 @@ class Prediction:
         return Mixtures.flattened(self.weight, mean[..., None], np.sqrt(self.variance))
 
 
-def predict(posterior: Posterior, design: Floats, std_error: Floats, partner: Readings | None) -> Prediction:
+def predict(
+    posterior: Posterior, design: Floats, std_error: Floats, partner: ErrorReadings | None
+) -> Prediction:
     """`posterior` has a row for each test. `partner` holds the placebo readings that share their bias."""
     stretch, chances = posterior.tails
     design, own, offset = design[:, None], posterior.scale_squared(std_error), np.zeros(1)

@@ -12,7 +12,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from tarelift.arrays import Floats, softmax
-from tarelift.bias.evidence import Readings
+from tarelift.bias.evidence import ErrorReadings
 from tarelift.bias.model import Model
 from tarelift.bias.normal import MEAN_EXCESS
 from tarelift.bias.posterior import DOFS, Posterior
@@ -166,7 +166,7 @@ def _as_posterior(trace: Any) -> Posterior:
     )
 
 
-def draw_contrasts(experiments: Readings, n_draws: int, model: Model) -> tuple[Floats, Floats]:
+def draw_contrasts(experiments: ErrorReadings, n_draws: int, model: Model) -> tuple[Floats, Floats]:
     """What its own counts say of each experiment: narrow normals (rows x draws), and their sd."""
     contrasts = []
     for counts in experiments.counts:

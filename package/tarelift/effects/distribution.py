@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tarelift.arrays import Floats
-from tarelift.effects.cells import Cells
 from tarelift.effects.curves import NoiseClass
+from tarelift.effects.grid import EffectGrid
 
 MIN_EXPERIMENTS = 5
 
@@ -36,7 +36,7 @@ class EffectDistribution:
     of the distribution of x, and `classes` the corpus's noises, in `unit`, with equal weights.
     """
 
-    cells: Cells
+    cells: EffectGrid
     draws: Floats
     unit: float
     exponent: float

@@ -12,8 +12,8 @@ from functools import cache
 import numpy as np
 
 from tarelift.arrays import Floats, Ints, invert_cdf
-from tarelift.effects.cells import Cells, cumulate
-from tarelift.effects.shapes import standard_shapes
+from tarelift.effects.grid import EffectGrid, cumulate
+from tarelift.effects.standard_shapes import standard_shapes
 
 _ABSENT = -60.0
 # Centred above the pilot's spread, this acts like a flat prior on the scale where the data are weak.
@@ -112,7 +112,7 @@ def candidates(situation: Situation, is_normal_only: bool) -> list[Candidates]:
     return [singles.take(np.array([0]))] if is_normal_only else [singles, mixtures]
 
 
-def typical_effect_prior(cells: Cells, mass: Floats, variance: Floats, situation: Situation) -> Floats:
+def typical_effect_prior(cells: EffectGrid, mass: Floats, variance: Floats, situation: Situation) -> Floats:
     """A factor on each distribution's prior: in many programmes the median idea does next to nothing.
 
     It is bounded, so data that say otherwise soon overrule it. A spike at zero has said it already.

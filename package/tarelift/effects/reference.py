@@ -9,9 +9,9 @@ import numpy as np
 
 from tarelift.arrays import Floats, Ints, softmax, steps
 from tarelift.effects.binning import Bins
-from tarelift.effects.cells import Cells, interval_chances
 from tarelift.effects.families import Candidates, Situation, candidates, typical_effect_prior
-from tarelift.effects.shapes import standard_shapes
+from tarelift.effects.grid import EffectGrid, interval_chances
+from tarelift.effects.standard_shapes import standard_shapes
 
 _N_DRAWS = 256
 _N_PROPOSALS = 640
@@ -28,7 +28,7 @@ _UNIFORMS = (np.arange(1, _N_PROPOSALS + 1)[:, None] * np.sqrt(_PRIMES) + 0.5) %
 class Likelihood:
     """The binned estimates' likelihood for any distribution on the cells."""
 
-    def __init__(self, cells: Cells, bins: Bins, independence: float) -> None:
+    def __init__(self, cells: EffectGrid, bins: Bins, independence: float) -> None:
         chances = interval_chances((cells.edges - bins.estimate[:, None]) / bins.sharp_noise[:, None])
         # Denormal numbers would slow every product a hundredfold.
         self.by_cell = np.ascontiguousarray(np.where(chances > 1e-60, chances / cells.widths, 0).T)
@@ -96,7 +96,7 @@ def _spread_evenly(share: Floats, mean: Floats, variance: Floats) -> Ints:
     return order[_systematic(share[order], _N_DRAWS)]
 
 
-def _masses(cells: Cells, candidates: Candidates, xi: Floats, with_slopes: bool) -> Floats:
+def _masses(cells: EffectGrid, candidates: Candidates, xi: Floats, with_slopes: bool) -> Floats:
     """Candidates x (1 + parameters, if `with_slopes`) x cells: masses, then their derivatives in xi."""
     k = candidates.shape.shape[1]
     parameters = candidates.mean + np.matvec(candidates.root, xi)

@@ -6,14 +6,14 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from tarelift.arrays import Bools, Floats, blocks, normal_pdf, quick_normal_cdf, steps
-from tarelift.effects.cells import Cells, interval_chances
 from tarelift.effects.distribution import EffectDistribution
+from tarelift.effects.grid import EffectGrid, interval_chances
 
 _THIN = 4
 
 
 @dataclass(frozen=True)
-class Readings:
+class Observed:
     """Bias-adjusted estimates.
 
     `critical` is the size at which an estimate is significant, and `shift_variance` the posterior
@@ -45,7 +45,7 @@ class Shrunk:
 
 
 def shrink(
-    distribution: EffectDistribution, readings: Readings, sign: float, level: float, with_swing: Bools | None
+    distribution: EffectDistribution, readings: Observed, sign: float, level: float, with_swing: Bools | None
 ) -> Shrunk:
     """`with_swing` marks rows of the fitted corpus. It is None for experiments that the fit never saw."""
     cells = distribution.cells
@@ -90,7 +90,7 @@ def shrink(
 class _CellPosterior:
     """Experiments x cells. Within a cell the posterior is a truncated normal, so nothing is iterated."""
 
-    def __init__(self, cells: Cells, draws: Floats, y: Floats, noise: Floats) -> None:
+    def __init__(self, cells: EffectGrid, draws: Floats, y: Floats, noise: Floats) -> None:
         self._cells, self._draws, self._y, self._noise = cells, draws, y, noise
         edges, widths = cells.edges - cells.zero, cells.widths
         self._z = z = np.clip((edges - y[:, None]) / noise[:, None], -12, 12)

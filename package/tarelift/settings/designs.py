@@ -16,7 +16,7 @@ Text = Annotated[str, BeforeValidator(str)]
 Texts = Annotated[list[Text], BeforeValidator(_as_texts), Field(min_length=1)]
 
 
-class Layout(Section):
+class DesignColumns(Section):
     """The user's names for the columns that unit rows and panels share.
 
     `name` stands in for an absent `experiment_id` column. Without a `metric` column, each outcome
@@ -30,7 +30,7 @@ class Layout(Section):
     outcome: Texts = Field(default_factory=lambda: ["outcome"])
 
 
-class UnitDesign(Layout):
+class UnitDesign(DesignColumns):
     variant: str = "variant"
     # None looks for `pre_<outcome>`.
     pre_outcome: str | dict[str, str] | None = None
@@ -46,7 +46,7 @@ class UnitDesign(Layout):
         return self
 
 
-class PanelDesign(Layout):
+class PanelDesign(DesignColumns):
     period: str = "period"
     is_treated: str = "is_treated"
     treated: Texts | None = None

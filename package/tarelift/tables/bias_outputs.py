@@ -9,8 +9,9 @@ from scipy.special import ndtri
 from tarelift.arrays import Ints
 from tarelift.bias.notes import wording
 from tarelift.bias.results import BiasFit
+from tarelift.schema import COUNT, FLAG, NUMBER, TEXT, schema
 from tarelift.tables.bias_inputs import Selection
-from tarelift.tables.columns import COUNT, FLAG, NUMBER, TEXT, schema, to_table
+from tarelift.tables.columns import to_table
 from tarelift.tables.estimates import Estimates
 from tarelift.tables.scale import as_reported
 

@@ -7,13 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-TEXT, NUMBER, COUNT, FLAG = pa.string(), pa.float64(), pa.int64(), pa.bool_()
+from tarelift.schema import NUMBER
+
 _RUN = np.ndarray, list, tuple
-
-
-def schema(*runs: tuple[pa.DataType, str]) -> pa.Schema:
-    """From runs of one type, each with its names separated by spaces."""
-    return pa.schema([(name, kind) for kind, names in runs for name in names.split()])
 
 
 def to_table(columns: Mapping[str, Any], layout: pa.Schema) -> pa.Table:

@@ -8,8 +8,9 @@ from tarelift.arrays import Bools, Floats
 from tarelift.effects.curves import NOISE_MULTIPLES, QUANTILES
 from tarelift.effects.decisions import ALPHAS, Programme
 from tarelift.effects.distribution import Quantiles
+from tarelift.schema import COUNT, FLAG, NUMBER, TEXT, schema
 from tarelift.settings import Settings
-from tarelift.tables.columns import COUNT, FLAG, NUMBER, TEXT, join_statuses, schema
+from tarelift.tables.columns import join_statuses
 from tarelift.tables.pooling import Pooled
 from tarelift.tables.scale import as_reported, reported_moments
 

@@ -8,8 +8,9 @@ from tarelift.arrays import Bools
 from tarelift.bias.summaries import Columns
 from tarelift.effects.distribution import MIN_EXPERIMENTS
 from tarelift.effects.shrinkage import Shrunk
+from tarelift.schema import COUNT, FLAG, NUMBER, TEXT, schema
 from tarelift.tables.bias import Adjustment
-from tarelift.tables.columns import COUNT, FLAG, NUMBER, TEXT, join_statuses, schema, to_table
+from tarelift.tables.columns import join_statuses, to_table
 from tarelift.tables.scale import as_reported, reported_moments, slope_at
 
 TOO_FEW = f"not shrunk: fewer than {MIN_EXPERIMENTS} experiments"

@@ -9,26 +9,8 @@ import pyarrow.compute as pc
 
 from tarelift.arrays import Bools, Floats, Ints
 from tarelift.errors import InputError
+from tarelift.schema import TEXT
 from tarelift.settings import Settings
-from tarelift.tables.columns import FLAG, NUMBER, TEXT, schema
-
-# `is_ratio` marks a lift between positive means, which is modelled as a log ratio. `covariates` holds
-# the columns named by the bias settings, and `counts` control n and conversions, then the treatment's.
-_SHARED = (
-    (NUMBER, "estimate std_error"),
-    (pa.date32(), "date"),
-    (FLAG, "is_ratio"),
-    (pa.list_(NUMBER), "covariates counts"),
-)
-EXPERIMENTS = schema(
-    (TEXT, "experiment_id variant metric placebo_group"),
-    *_SHARED,
-    (TEXT, "team"),
-    (FLAG, "is_launched higher_is_better"),
-)
-PLACEBOS = schema(
-    (TEXT, "placebo_id metric placebo_group experiment_id paired_with"), *_SHARED, (NUMBER, "true_effect")
-)
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,14 @@ from tarelift.arrays import Bools
 from tarelift.bias.summaries import Columns
 from tarelift.effects.decisions import Programme
 from tarelift.effects.distribution import MIN_EXPERIMENTS, EffectDistribution
+from tarelift.schema import KEYS
 from tarelift.settings import Settings
 from tarelift.tables import bias, distribution, effects, impact
 from tarelift.tables.bias import Adjustment, adjust
 from tarelift.tables.columns import join_statuses, stack
 from tarelift.tables.distribution import Run
 from tarelift.tables.estimates import index_estimates
-from tarelift.tables.launches import KEYS, best_winners, find_launches, find_wins
+from tarelift.tables.launches import best_winners, find_launches, find_wins
 from tarelift.tables.pooling import pool
 from tarelift.tables.scale import as_reported
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from scipy.special import ndtri
 
 from tarelift.arrays import Bools, Floats, Ints
-from tarelift.tables.columns import COUNT, NUMBER, TEXT, schema
+from tarelift.schema import COUNT, NUMBER, TEXT, schema
 from tarelift.tables.distribution import Run
 from tarelift.tables.pooling import ARM_CORRELATION, Pooled
 from tarelift.tables.scale import slope_at

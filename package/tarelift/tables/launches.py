@@ -5,9 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tarelift.arrays import Bools
+from tarelift.schema import KEYS
 from tarelift.tables.bias import Adjustment
-
-KEYS = ["experiment_id", "variant"]
 
 
 def find_wins(adjustment: Adjustment) -> Bools:

@@ -8,10 +8,10 @@ from scipy.special import ndtri
 
 from tarelift.arrays import Bools, Floats, Ints
 from tarelift.effects.binning import fit_pilot
+from tarelift.effects.deconvolution import fit_distribution
 from tarelift.effects.distribution import Corpus, EffectDistribution, Quantiles
-from tarelift.effects.fit import fit_distribution
 from tarelift.effects.shared_error import SharedError
-from tarelift.effects.shrinkage import Readings, Shrunk, shrink
+from tarelift.effects.shrinkage import Observed, Shrunk, shrink
 from tarelift.tables.bias import Adjustment
 
 # Between the errors of two arms of equal size that share a control.
@@ -33,13 +33,13 @@ class Pooled:
 
 def readings(
     adjustment: Adjustment, metric: int, estimate: Floats, noise: Floats, shift_variance: Floats
-) -> Readings:
+) -> Observed:
     estimates = adjustment.estimates
     rows = estimates.span(metric, estimates.experiments.metric)
     std_error = estimates.experiments.std_error[rows]
     z = ndtri(1 - estimates.metric_settings[metric].significance_level / 2)
     critical = z * adjustment.columns["test_sd"][rows]
-    return Readings(estimate, noise, np.where(std_error > 0, std_error, noise), critical, shift_variance)
+    return Observed(estimate, noise, np.where(std_error > 0, std_error, noise), critical, shift_variance)
 
 
 def pool(adjustment: Adjustment, metric: int, is_launched: Bools) -> Pooled:

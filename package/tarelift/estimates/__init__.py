@@ -1,0 +1,1 @@
+"""From any shape of input to an estimate and its error."""

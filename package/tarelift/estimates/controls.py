@@ -1,0 +1,48 @@
+"""From one row per arm to rows that hold their control beside them."""
+
+from collections.abc import Sequence
+
+import ibis
+
+from tarelift.estimates.faults import Fault
+from tarelift.settings import Settings
+
+_COMPARISON = ("experiment_id", "placebo_id", "metric", "snapshot")
+_USUAL_NAMES = ("control", "baseline")
+
+
+def beside_controls(
+    rows: ibis.Table, parts: Sequence[str], settings: Settings
+) -> tuple[ibis.Table, list[Fault]]:
+    """Adds `control_*` and `treatment_*` for each of `parts`. A control's own row is compared with itself."""
+    if settings.control_variant is None and "is_control" in rows:
+        is_control = rows.is_control
+    else:
+        names = _USUAL_NAMES if settings.control_variant is None else (settings.control_variant.lower(),)
+        is_control = rows.variant.lower().isin(names)
+    rows = rows.mutate(is_control=is_control.fill_null(False))
+    comparison = ibis.window(group_by=[name for name in _COMPARISON if name in rows])
+    serves = (
+        rows.is_control & ~rows.is_excluded.fill_null(False) if "is_excluded" in rows else rows.is_control
+    )
+    # Shifted cells may still look like numbers.
+    serves &= rows.remainder.isnull() if "remainder" in rows else True
+    control = {part: rows[part].max(where=serves).over(comparison) for part in parts}
+    differ = [control[part] != rows[part].min(where=serves).over(comparison) for part in parts]
+    rows = rows.mutate(
+        **{f"control_{part}": control[part] for part in parts},
+        **{f"treatment_{part}": rows[part] for part in parts},
+        has_control=serves.any().over(comparison),
+        has_treatment=(~rows.is_control).any().over(comparison),
+        controls_differ=ibis.or_(*differ),
+    )
+    same = "of the same experiment, metric and date or snapshot"
+    return rows, [
+        Fault(
+            ~rows.has_control,
+            "no control arm",
+            f"Add a control row {same}, or name your control in `tarelift_control_variant`.",
+        ),
+        Fault(~rows.has_treatment, "control arm has no other arm", f"Add a treatment row {same}."),
+        Fault(rows.controls_differ, "control arms disagree", f"Keep one control row {same}."),
+    ]

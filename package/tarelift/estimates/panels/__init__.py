@@ -1,0 +1,1 @@
+"""Estimates and placebos from panels."""

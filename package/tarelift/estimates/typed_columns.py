@@ -1,0 +1,148 @@
+"""From a table as the user has it to typed columns under Tarelift's names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import ibis
+
+from tarelift import schema
+from tarelift.errors import InputError, suggest
+from tarelift.estimates.incomplete import refuse_incomplete
+from tarelift.estimates.presets import PRESETS, Preset
+from tarelift.estimates.shapes import Shape
+from tarelift.io.cells import CellReader, builtin, days
+from tarelift.settings import Settings
+
+_OF_EXPERIMENTS = ("team", "is_launched", "higher_is_better")
+_OF_PLACEBOS = ("placebo_id", "paired_with", "true_effect")
+_TOTALS = r"(?i)^(grand |sub)?totals?:?$"
+
+
+@dataclass(frozen=True)
+class Typed:
+    """`headers` has the user's name for each column. `unread_<name>` in `rows` marks an unreadable cell."""
+
+    rows: ibis.Table
+    shape: Shape
+    headers: dict[str, str]
+    preset: Preset | None
+
+
+def known_headers(settings: Settings) -> set[str]:
+    """The keys by which a header row is told from a title."""
+    mapped = [own for _, columns in settings.columns for own in columns.values() if own]
+    preset = PRESETS.get(settings.preset or "")
+    exported = (*preset.numbers, *preset.columns.values()) if preset else ()
+    return {schema.header_key(name) for name in (*schema.NAMES, *mapped, *exported)}
+
+
+def read_columns(cells: CellReader, role: str, settings: Settings, **carried: ibis.Value) -> Typed:
+    """`carried` are further columns to keep."""
+    table, preset = cells.table, _preset(cells, role, settings)
+    headers = _locate(cells, role, preset, settings)
+    columns: dict[str, ibis.Value] = {}
+    if preset:
+        exported = {name: own for name in (*preset.numbers, *preset.extras) if (own := cells.find(name))}
+        numbers = cells.numbers(*exported.values(), counts=[exported.get("users", "")])
+        columns = preset.derive(dict(zip(exported, numbers, strict=True)), settings)
+        # An export's other columns, such as tea-tasting's `pvalue`, must not pass for Tarelift's.
+        kept = {"true_effect", "ci_level"}
+        headers = {name: own for name, own in headers.items() if name in kept or name not in schema.NUMBERS}
+        if "experiment_id" not in headers and schema.SOURCE in table:
+            file_name = builtin("parse_filename", "string", table[schema.SOURCE])
+            columns["experiment_id"] = file_name.re_replace(r"(?i)\.\w+(\.gz|\.zst)?(#.*)?$", "")
+    shape = Shape.of([*headers, *columns])
+    refuse_incomplete(cells, role, shape, {**dict.fromkeys(columns, ""), **headers})
+
+    wanted = [name for name in (*shape.columns, "true_effect") if name in headers]
+    counts = [headers[name] for name in wanted if name in schema.COUNTS]
+    columns |= zip(wanted, cells.numbers(*(headers[name] for name in wanted), counts=counts), strict=True)
+    columns |= {name: cells.text(headers[name]) for name in schema.TEXTS if name in headers}
+    for name in columns.keys() & {"placebo_id", "paired_with"}:
+        columns[name] = columns[name].nullif("NA")
+    readers = {**dict.fromkeys(schema.FLAGS, cells.flag), "date": cells.timestamp, "snapshot": cells.sortable}
+    given = {name: headers[name] for name in readers if name in headers}
+    columns |= {name: readers[name](own) for name, own in given.items()}
+    spelled = [name for name, own in given.items() if not table[own].type().is_temporal()]
+    columns |= {f"unread_{name}": table[given[name]] for name in spelled}
+    columns |= _lists(cells, headers, settings)
+    if schema.REMAINDER in table:
+        columns["remainder"] = table[schema.REMAINDER]
+        columns |= _totals_row(cells, headers)
+    typed = table.select(**columns, **carried)
+    # In a step of their own, these don't parse each cell again.
+    later = {
+        f"unread_{name}": typed[name].isnull().ifelse(~cells.is_blank(typed[f"unread_{name}"]), False)
+        for name in spelled
+    }
+    if "date" in typed and "snapshot" not in typed:
+        later["snapshot"] = days(typed.date)
+    typed = typed.mutate(**later) if later else typed
+    return Typed(typed, shape, {**{name: name for name in columns}, **headers}, preset)
+
+
+def _preset(cells: CellReader, role: str, settings: Settings) -> Preset | None:
+    """Placebos may be in Tarelift's columns while the experiments are an export."""
+    if settings.preset is None:
+        return None
+    preset = PRESETS[settings.preset]
+    if role == "placebos" and not all(map(cells.find, preset.numbers[:2])):
+        return None
+    for name in preset.numbers:
+        cells.require(name, f"The preset {settings.preset} needs it.")
+    return preset
+
+
+def _locate(cells: CellReader, role: str, preset: Preset | None, settings: Settings) -> dict[str, str]:
+    """Tarelift's name for each column, then the user's."""
+    mapped: Mapping[str, str | None] = getattr(settings.columns, role)
+    for name in sorted(mapped.keys() - set(schema.NAMES)):
+        raise InputError(
+            f"`{name}` in `tarelift_columns` is not one of Tarelift's columns, which go on the left. "
+            + suggest(name, schema.NAMES)
+        )
+    headers = {name: cells.require(own, "Check `tarelift_columns`.") for name, own in mapped.items() if own}
+    # A number that is mapped to one name doesn't also answer to its own.
+    taken = {own for name, own in headers.items() if name in schema.NUMBERS}
+    unused: tuple[str, ...] = _OF_EXPERIMENTS
+    if role == "experiments":
+        unused = () if "is_placebo" in headers or cells.find("is_placebo") else _OF_PLACEBOS
+    for name in schema.NAMES:
+        if name not in mapped and name not in unused:
+            found = cells.find(name) or (
+                preset and name in preset.columns and cells.find(preset.columns[name])
+            )
+            if found and found not in taken:
+                headers[name] = found
+    return headers
+
+
+def _lists(cells: CellReader, headers: Mapping[str, str], settings: Settings) -> dict[str, ibis.Value]:
+    """An estimate table that is read again brings its lists. Otherwise each covariate is a column."""
+    table = cells.table
+    columns = {name: table[name] for name in ("counts", "covariates") if name in table}
+    columns = {name: value for name, value in columns.items() if value.type().is_array()}
+    covariates = settings.bias_covariates
+    if "covariates" in columns and not all(name in headers or cells.find(name) for name in covariates):
+        return columns
+    columns.pop("covariates", None)
+    for position, name in enumerate(covariates):
+        own = headers.get(name) or cells.require(name, "`tarelift_bias_covariates` names it.")
+        value = days(cells.timestamp(own)) if name == "date" else cells.measure(own)
+        if value is None:
+            raise InputError(f"The covariate `{own}` in {cells.label} must hold numbers, dates or flags.")
+        columns[f"covariate_{position}"] = value
+    return columns
+
+
+def _totals_row(cells: CellReader, headers: Mapping[str, str]) -> dict[str, ibis.Value]:
+    """A spreadsheet labels its totals in the first column, unless Total could be a name there."""
+    first = cells.columns[0]
+    if first in {headers.get(name) for name in ("metric", "variant", "team", "placebo_group")}:
+        return {}
+    label = cells.table[first]
+    if not label.type().is_string():
+        return {}
+    return {
+        "is_total": (label.contains("otal") | label.contains("OTAL")).ifelse(label.re_search(_TOTALS), False)
+    }

@@ -1,1 +1,0 @@
-"""Files to tables, and tables to rows of estimates, as Ibis expressions."""

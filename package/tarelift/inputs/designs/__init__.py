@@ -1,1 +1,0 @@
-"""Estimates and placebos made from panels and from unit rows."""

@@ -1,0 +1,189 @@
+"""Open files as one Ibis table. Text stays text: guessed types turn `058875` into 58875 and 0.4 into 0."""
+
+import csv
+import re
+import zipfile
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from glob import escape, glob
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from uuid import uuid4
+
+import duckdb
+import ibis
+
+from tarelift.errors import InputError
+from tarelift.io import limits
+from tarelift.io.headers import column_names
+from tarelift.io.text_files import FileLayout, copy_sheet, copy_text
+from tarelift.schema import REMAINDER, ROW, SEMICOLONS, SOURCE
+from tarelift.sql import identifier, literal
+
+_WORKBOOK = re.compile(r"(?i)(.*\.(?:xls[xmb]?|ods))(?:#(.+))?")
+_PARQUET = FileLayout("parquet")
+
+
+def open_files(
+    con: ibis.BaseBackend,
+    given: str | list[str],
+    setting: str,
+    encoding: str | None,
+    known: Collection[str] = (),
+    check_pages: bool = False,
+) -> ibis.Table:
+    """The files' columns and the `BOOKKEEPING` ones. `known` holds the keys of the headers to look for.
+
+    Damage inside a Parquet file shows only when its pages are read, which `check_pages` does at once.
+    """
+    patterns = given if isinstance(given, list) else [str(given)]
+    if not patterns:
+        raise InputError(f"`{setting}` is an empty list. Name a file in it.")
+    sources = sorted({source for pattern in patterns for source in _expand(pattern, setting)})
+    limits.refuse_over(limits.FILES, len(sources), "files", f"`{setting}`", "Combine them into fewer.")
+    spellings: dict[str, str] = {}
+    with TemporaryDirectory(prefix="tarelift") as scratch:
+        groups: dict[FileLayout, dict[str, str]] = defaultdict(dict)
+        for number, source in enumerate(sources):
+            copy = Path(scratch, str(number))
+            layout = _prepare(source, copy, setting.removeprefix("tarelift_"), encoding, known)
+            groups[layout][source] = source if layout == _PARQUET else str(copy)
+        parts = [_load(con.con, layout, files, spellings, check_pages) for layout, files in groups.items()]
+    name = f"tarelift__files_{uuid4().hex}"
+    con.con.execute(f"create temp view {name} as {' union all by name '.join(parts)}")
+    return con.table(name)
+
+
+def unreadable(where: str, error: Exception) -> InputError:
+    # DuckDB would name the scratch copy.
+    cause = re.sub(r' in file "[^"]*"', "", str(error).partition("\n")[0])
+    return InputError(
+        f"Can't read {where}: {cause.rstrip('. ')}. Check that it is whole, or export it again."
+    )
+
+
+def _expand(pattern: str, setting: str) -> list[str]:
+    workbook = _WORKBOOK.fullmatch(pattern)
+    stem, sheet = (workbook[1], pattern[workbook.end(1) :]) if workbook else (pattern, "")
+    path = Path(stem).expanduser()
+    if path.is_dir():
+        raise InputError(f"`{setting}` names the folder {path}. Name its files, as in `{path / '*.csv'}`.")
+    paths = [path] if path.is_file() else map(Path, glob(str(path), recursive=True))
+    # Excel keeps a lock file beside each open workbook.
+    found = [f"{own}{sheet}" for own in paths if own.is_file() and not own.name.startswith("~$")]
+    if not found:
+        raise InputError(
+            f"No file matches `{pattern}`, which `{setting}` names. Relative paths start at {Path.cwd()}."
+        )
+    return found
+
+
+def _prepare(source: str, copy: Path, role: str, encoding: str | None, known: Collection[str]) -> FileLayout:
+    try:
+        if workbook := _WORKBOOK.fullmatch(source):
+            return copy_sheet(workbook[1], workbook[2], role, copy, known)
+        if source.lower().endswith((".parquet", ".pq")):
+            return _PARQUET
+        limits.refuse_over(limits.TEXT_BYTES, Path(source).stat().st_size, "bytes", source, "Use Parquet.")
+        return copy_text(source, copy, encoding, known)
+    except (OSError, csv.Error, zipfile.BadZipFile) as error:
+        raise unreadable(source, error) from None
+
+
+def _load(
+    session: duckdb.DuckDBPyConnection,
+    layout: FileLayout,
+    files: dict[str, str],
+    spellings: dict[str, str],
+    check_pages: bool,
+) -> str:
+    """A query for files of one layout. `files` maps each source to the path to read."""
+    paths, where = _list(map(escape, files.values())), " or ".join(list(files)[:3])
+    staged = f"tarelift__text_{uuid4().hex}"
+    position = "[file_index::int + 1]" if len(files) > 1 else "[1]"
+    try:
+        if layout == _PARQUET:
+            rows = f"read_parquet({paths}, union_by_name = true)"
+            headers: Sequence[str] = session.sql(f"from {rows}").columns
+            values, remainder = [identifier(own) for own in headers], "null"
+            row = "row_number() over ()" if "file_row_number" in headers else "file_row_number + 1"
+            if check_pages:
+                limits.refuse_many_rows(session.sql(f"select count(*) from {rows}").fetchall()[0][0], where)
+                session.execute(f"select max(hash(*columns(*))) from {rows}")
+        else:
+            stage = _stage_delimited if layout.kind == "delimited" else _stage_json
+            headers, values = stage(session, staged, paths, layout, where)
+            first = dict(session.sql(f"select file_index, min(rowid) from {staged} group by 1").fetchall())
+            starts = [first.get(index, 0) for index in range(len(files))]
+            rows, row, remainder = staged, f"rowid + 1 - {starts}{position}", "remainder"
+    except duckdb.Error as error:
+        raise unreadable(where, error) from None
+    columns = {
+        **dict(zip(column_names(headers, spellings), values, strict=True)),
+        SOURCE: _list(files) + position,
+        ROW: row,
+        REMAINDER: f"{remainder}::varchar",
+        SEMICOLONS: str(layout.separator == ";"),
+    }
+    return (
+        f"select {', '.join(f'{value} as {identifier(name)}' for name, value in columns.items())} from {rows}"
+    )
+
+
+def _stage_delimited(
+    session: duckdb.DuckDBPyConnection, staged: str, paths: str, layout: FileLayout, where: str
+) -> tuple[Sequence[str], list[str]]:
+    """An empty cell is read as '', so NULL marks a short row, and a spare column catches a long one."""
+    limits.refuse_over(limits.COLUMNS, len(layout.headers), "columns", where, "Keep those that are needed.")
+    cells = [f"c{position}" for position in range(len(layout.headers))]
+    # DuckDB pads rows in parallel only if no cell holds a line break.
+    session.execute(f"""
+        create temp table {staged} as
+        select
+            file_index, * exclude (spare),
+            case when {cells[-1]} is null then '' else spare end as remainder
+        from read_csv(
+            {paths}, columns = {dict.fromkeys([*cells, "spare"], "varchar")},
+            delim = '{layout.separator}', quote = '"', escape = '"', new_line = '\\n', nullstr = chr(1),
+            auto_detect = false, header = false, null_padding = true, strict_mode = false,
+            parallel = {not layout.may_span_lines}, max_line_size = {limits.LINE_BYTES}
+        )
+        where case when c0 between '!' and '~' then true else trim(concat(*columns(*))) != '' end
+    """)
+    return layout.headers, cells
+
+
+def _stage_json(
+    session: duckdb.DuckDBPyConnection, staged: str, paths: str, layout: FileLayout, where: str
+) -> tuple[Sequence[str], list[str]]:
+    if layout.kind == "json_array":
+        lines = f"select file_index, json::varchar as line from read_json_objects({paths}, format = 'array')"
+    else:
+        lines = f"""
+            select file_index, line from read_csv(
+                {paths}, columns = {{line: 'varchar'}}, delim = chr(1), quote = '', escape = '',
+                auto_detect = false, header = false, max_line_size = {limits.LINE_BYTES}
+            ) where trim(line) != ''
+        """
+    is_object = "json_valid(line) and starts_with(ltrim(line), '{')"
+    found = f"select distinct unnest(json_keys(line)) from ({lines}) where {is_object} order by 1"
+    keys = [key for (key,) in session.sql(found).fetchall()]
+    limits.refuse_over(limits.COLUMNS, len(keys), "keys", where, "Keep those that are needed.")
+    if not keys:
+        raise InputError(
+            f"{where} holds no JSON rows. Write one object on each line, or an array of objects."
+        )
+    pointers = _list("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)
+    session.execute(f"""
+        create temp table {staged} as
+        select
+            file_index,
+            case when not ({is_object}) then line end as remainder,
+            json_extract_string(case when remainder is null then line end, {pointers}) as cells
+        from ({lines})
+    """)
+    return keys, [f"cells[{position}]" for position in range(1, len(keys) + 1)]
+
+
+def _list(texts: Iterable[str]) -> str:
+    return "[" + ", ".join(map(literal, texts)) + "]"

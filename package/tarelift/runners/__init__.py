@@ -1,0 +1,1 @@
+"""What runs the pipeline: dbt, Spark and the command line."""

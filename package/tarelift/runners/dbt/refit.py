@@ -1,0 +1,114 @@
+"""Bring the stored fits up to date: fit the metrics that changed, and drop those that are gone."""
+
+import logging
+import os
+import time
+from collections.abc import Collection, Iterator
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+from tarelift.runners.dbt.batching import Batch, plan_batches, read_batches
+from tarelift.runners.dbt.fingerprints import Fingerprint, hash_launches, take_fingerprints
+from tarelift.runners.dbt.folder import PublishFolder
+from tarelift.runners.dbt.session import read_invocation, read_run, stops_cleanly
+from tarelift.runners.dbt.store import Store, fingerprint_table
+from tarelift.runners.dbt.workers import fit_jobs
+from tarelift.schema import KEYS
+from tarelift.settings import Settings
+from tarelift.tables.fit import primary_launches
+
+_log = logging.getLogger("tarelift")
+_SECONDS_BETWEEN_REPORTS = 5
+# A worker takes as long to start as a batch or two take to fit.
+_BATCHES_PER_WORKER, _MOST_WORKERS = 2, 4
+
+
+@stops_cleanly
+def fit_rows(
+    session: DuckDBPyConnection,
+    this: Any,
+    invocation: DuckDBPyRelation,
+    staged_settings: DuckDBPyRelation,
+    rows: DuckDBPyRelation,
+) -> DuckDBPyRelation:
+    """`this` is dbt's name for the model. Returns each metric's fingerprint, and whether it was refitted."""
+    command, settings = read_invocation(invocation), read_run(staged_settings).settings
+    with session.cursor() as con:
+        store = Store(con, (this.database, this.schema, this.identifier))
+        if command.is_empty:
+            fingerprints, refitted = store.fingerprints(), set[str]()
+        else:
+            if settings.publish_dir:
+                # Publishing comes last, by when it is too late to leave the public tables as they were.
+                PublishFolder(settings.publish_dir).prepare(command.public_tables)
+            fingerprints, refitted = update_fits(store, rows.sql_query(), settings, command.is_full_refresh)
+    table = fingerprint_table(fingerprints.values())
+    is_refitted = pa.array([metric in refitted for metric in fingerprints], pa.bool_())
+    return session.from_arrow(table.append_column("is_refitted", is_refitted))
+
+
+def update_fits(
+    store: Store, rows: str, settings: Settings, is_full_refresh: bool = False
+) -> tuple[dict[str, Fingerprint], set[str]]:
+    """`rows` is a query for the matched rows. Returns the fingerprints, and the metrics that were fitted."""
+    con, used = store.con, f"select * from ({rows}) where outcome = 'used'"
+    if settings.metrics or settings.primary_metric is not None:
+        named = con.sql(
+            f"select distinct metric from ({rows}) where input = 'experiments' and metric notnull"
+        )
+        settings.check_metrics([metric for (metric,) in named.fetchall()])
+    stored = {} if is_full_refresh else store.fingerprints()
+    current, launches = _with_launches(con, used, settings, take_fingerprints(con, used, settings), stored)
+    stale = {metric for metric, fingerprint in current.items() if stored.get(metric) != fingerprint}
+    _log.info(f"Tarelift is fitting {len(stale)} of {len(current)} metrics")
+    batches = plan_batches(own for metric, own in current.items() if metric in stale)
+    with store.keeping(list(current.keys() - stale)):
+        if batches:
+            jobs = ((*tables, settings, launches) for tables in read_batches(con, used, batches))
+            with closing(fit_jobs(jobs, _count_workers(settings, batches))) as results:
+                for batch, tables in zip(_with_progress(batches), results, strict=True):
+                    store.add({**tables, "fingerprints": fingerprint_table(batch)})
+    return current, stale
+
+
+def _with_launches(
+    con: DuckDBPyConnection,
+    used: str,
+    settings: Settings,
+    current: dict[str, Fingerprint],
+    stored: dict[str, Fingerprint],
+) -> tuple[dict[str, Fingerprint], pa.Table | None]:
+    """The fingerprints completed, and the primary metric's launches wherever a fit could need them."""
+    primary = settings.primary_metric
+    followers = [own.metric for own in current.values() if own.follows_primary]
+    if primary is None or not followers:
+        return current, None
+    before = {metric: own.before_launches() for metric, own in stored.items()}
+    if all(before.get(metric) == current.get(metric) for metric in (primary, *followers)):
+        return current | {metric: stored[metric] for metric in followers}, None
+    # If every row of the primary metric was set aside, nothing launches.
+    launches = pa.table({key: pa.array([], pa.string()) for key in KEYS})
+    if primary in current:
+        [tables] = read_batches(con, used, [[current[primary]]])
+        launches = primary_launches(*tables, settings)
+    hashes = hash_launches(con, used, launches)
+    return current | {m: replace(current[m], launches_hash=hashes.get(m, "0")) for m in followers}, launches
+
+
+def _count_workers(settings: Settings, batches: Collection[Batch]) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(settings.workers or min(cores, _MOST_WORKERS), len(batches) // _BATCHES_PER_WORKER)
+
+
+def _with_progress(batches: list[Batch]) -> Iterator[Batch]:
+    n_done, n_metrics, last_report = 0, sum(map(len, batches)), time.monotonic()
+    for batch in batches:
+        if time.monotonic() - last_report >= _SECONDS_BETWEEN_REPORTS:
+            _log.info(f"Tarelift has fitted {n_done} of {n_metrics} metrics")
+            last_report = time.monotonic()
+        yield batch
+        n_done += len(batch)

@@ -1,0 +1,68 @@
+"""The fits that are kept between runs: a table for each fitted output, and one of fingerprints.
+
+They are changed in place, because a model's own table would have to be copied whole for one new metric.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+import duckdb
+import pyarrow as pa
+
+from tarelift.runners.dbt.fingerprints import Fingerprint
+from tarelift.schema import COUNT, FLAG, TEXT
+from tarelift.sql import identifier
+from tarelift.tables.fit import SCHEMAS
+
+_TYPES = {str: TEXT, int: COUNT, bool: FLAG}
+FINGERPRINTS = pa.schema([(name, _TYPES[kind]) for name, kind in Fingerprint.__annotations__.items()])
+_LAYOUTS = {**SCHEMAS, "fingerprints": FINGERPRINTS}
+
+
+def fingerprint_table(fingerprints: Iterable[Fingerprint]) -> pa.Table:
+    return pa.Table.from_pylist([vars(fingerprint) for fingerprint in fingerprints], FINGERPRINTS)
+
+
+@dataclass(frozen=True)
+class Store:
+    """`home` is the database, schema and name of the model beside which the tables lie."""
+
+    con: duckdb.DuckDBPyConnection
+    home: tuple[str, str, str]
+
+    def fingerprints(self) -> dict[str, Fingerprint]:
+        """None at all where a table is missing, or was laid out by another release."""
+        with suppress(duckdb.CatalogException):
+            tables = {name: self.con.sql(f"from {self._relation(name)}") for name in _LAYOUTS}
+            if all(table.columns == _LAYOUTS[name].names for name, table in tables.items()):
+                return {row[0]: Fingerprint(*row) for row in tables["fingerprints"].fetchall()}
+        return {}
+
+    @contextmanager
+    def keeping(self, metrics: Collection[str]) -> Iterator[None]:
+        """One transaction that drops every other metric. Whatever fails in it leaves the store as it was."""
+        self.con.begin()
+        try:
+            self.con.register("kept", pa.table({"metric": pa.array(metrics, TEXT)}))
+            for name, layout in _LAYOUTS.items():
+                if metrics:
+                    self.con.execute(f"delete from {self._relation(name)} where metric not in (from kept)")
+                else:
+                    self.con.register("layout", layout.empty_table())
+                    self.con.execute(f"create or replace table {self._relation(name)} as from layout")
+            yield
+        except BaseException:
+            self.con.rollback()
+            raise
+        self.con.commit()
+
+    def add(self, tables: dict[str, pa.Table]) -> None:
+        # Not through `register`, which would keep every table in memory until the commit.
+        for name, table in tables.items():
+            self.con.from_arrow(table).insert_into(self._relation(name))
+
+    def _relation(self, name: str) -> str:
+        """The macro `tarelift__stored` gives the same name."""
+        database, schema, model = self.home
+        return identifier(database, schema, f"{model}__{name}")

@@ -1,0 +1,1 @@
+"""The library on a Spark cluster. Only these modules import pyspark."""

@@ -1,0 +1,77 @@
+"""Tarelift's column names and the layouts of its estimate tables."""
+
+import re
+from unicodedata import normalize
+
+import pyarrow as pa
+
+Form = tuple[str, ...]
+TEXT, NUMBER, COUNT, FLAG = pa.string(), pa.float64(), pa.int64(), pa.bool_()
+
+
+def schema(*runs: tuple[pa.DataType, str]) -> pa.Schema:
+    """From runs of one type, each with its names separated by spaces."""
+    return pa.schema([(name, kind) for kind, names in runs for name in names.split()])
+
+
+# `is_ratio` marks a lift between positive means, which is modelled as a log ratio. `covariates` holds
+# the columns named by the bias settings, and `counts` control n and conversions, then the treatment's.
+_SHARED = (
+    (NUMBER, "estimate std_error"),
+    (pa.date32(), "date"),
+    (FLAG, "is_ratio"),
+    (pa.list_(NUMBER), "covariates counts"),
+)
+EXPERIMENTS = schema(
+    (TEXT, "experiment_id variant metric placebo_group"),
+    *_SHARED,
+    (TEXT, "team"),
+    (FLAG, "is_launched higher_is_better"),
+)
+PLACEBOS = schema(
+    (TEXT, "placebo_id metric placebo_group experiment_id paired_with"), *_SHARED, (NUMBER, "true_effect")
+)
+KEYS = ["experiment_id", "variant"]
+
+DEFAULT_METRIC = "effect"
+TEXTS = ("experiment_id", "variant", "metric", "placebo_group", "team", "placebo_id", "paired_with")
+FLAGS = ("is_launched", "higher_is_better", "is_ratio", "is_placebo", "is_excluded", "is_control")
+
+# The ways to give a stated estimate's error, and to describe an arm beside its `n`. The first outranks.
+ERROR_FORMS: tuple[Form, ...] = (("std_error",), ("ci_lower", "ci_upper"), ("ci_half_width",), ("p_value",))
+RATIO_SUMS = ("sum", "sum_squares", "denominator_sum", "denominator_sum_squares", "sum_products")
+ARM_FORMS: tuple[Form, ...] = (
+    RATIO_SUMS,
+    ("conversions",),
+    ("mean", "variance"),
+    ("mean", "sd"),
+    ("sum", "sum_squares"),
+)
+ARM_PARTS = ("n", *dict.fromkeys(part for form in ARM_FORMS for part in form))
+ARMS = ("control_", "treatment_")
+
+NUMBERS = (
+    "estimate",
+    *(name for form in ERROR_FORMS for name in form),
+    "ci_level",
+    "true_effect",
+    *(arm + part for arm in (*ARMS, "") for part in ARM_PARTS),
+)
+COUNTS = tuple(arm + part for arm in (*ARMS, "") for part in ("n", "conversions"))
+NAMES = (*TEXTS, *FLAGS, *NUMBERS, "date", "snapshot")
+
+# Columns that opening a file adds: its path, each row's number, the text of a ragged row that fits no
+# column (NULL in a sound row), and whether the separator hints at decimal commas.
+SOURCE, ROW, REMAINDER, SEMICOLONS = BOOKKEEPING = tuple(
+    f"tarelift__{name}" for name in ("source", "row", "remainder", "semicolons")
+)
+
+
+def header_key(header: str) -> str:
+    """What is left of a header when case, spacing and punctuation don't count."""
+    return re.sub(r"[^\w%#]|_", "", normalize("NFKC", header).casefold())
+
+
+def repeat_of(header: str, number: int = 2) -> str:
+    """The name that a file's column takes when an earlier one has its header."""
+    return f"{header} (column {number} of that name)"
