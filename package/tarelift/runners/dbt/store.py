@@ -49,8 +49,10 @@ class Store:
                 if metrics:
                     self.con.execute(f"delete from {self._relation(name)} where metric not in (from kept)")
                 else:
-                    self.con.register("layout", layout.empty_table())
-                    self.con.execute(f"create or replace table {self._relation(name)} as from layout")
+                    # DuckDB 1.5 hides a large insert into a table that was just made `as` an empty query.
+                    kinds = zip(layout.names, self.con.from_arrow(layout.empty_table()).types, strict=True)
+                    columns = ", ".join(f"{identifier(column)} {kind}" for column, kind in kinds)
+                    self.con.execute(f"create or replace table {self._relation(name)} ({columns})")
             yield
         except BaseException:
             self.con.rollback()
