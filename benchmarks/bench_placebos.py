@@ -10,8 +10,8 @@ import pymc as pm
 from empiricalcalibration import fitNull
 
 from benchmarks.measure import Result, best_of
+from tarelift.bias.adjust import fit_bias
 from tarelift.bias.batches import Tests
-from tarelift.bias.fit import fit_bias
 from tarelift.bias.model import Model
 
 GROUPS, PLACEBOS, MILLION = 10_000, 19, 1_000_000

@@ -61,6 +61,7 @@
         'effect_quantiles',
         'effects',
         'experiment_estimates',
+        'findings',
         'impact',
         'input_issues',
         'input_summary',

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 
 from tarelift.effects.distribution import EffectDistribution
 from tarelift.frames import new_experiments
+from tarelift.pipeline.fit import fit_metrics
+from tarelift.pipeline.new_experiments import apply_distributions
 from tarelift.schema import DEFAULT_METRIC
 from tarelift.settings import Settings
-from tarelift.tables.apply import apply_distributions
-from tarelift.tables.fit import fit_metrics
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -105,7 +105,6 @@ class Analysis:
                 experiments,
                 placebos,
                 own.model_copy(update={"distribution_method": method, "metrics": {}}),
-                None,
             ).tables["effect_quantiles"]
             for method in get_args(Settings.model_fields["distribution_method"].annotation)
         }

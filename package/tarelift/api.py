@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 from tarelift.analysis import Analysis
 from tarelift.frames import estimate_tables
 from tarelift.io.backends import is_on_spark
+from tarelift.pipeline.fit import fit_metrics
 from tarelift.settings import Settings, parse_settings
-from tarelift.tables.fit import fit_metrics, primary_launches
 
 if TYPE_CHECKING:
     from tarelift.estimates.design_tables import Estimated
@@ -26,8 +26,7 @@ def analyze(experiments: Any, placebos: Any = None, **settings: Any) -> Analysis
         return analyze_in_cluster(experiments, placebos, parsed)  # type: ignore[return-value]
     tables = estimate_tables(experiments, placebos, parsed)
     parsed.check_metrics(tables[0]["metric"].unique().to_pylist())
-    launches = None if parsed.primary_metric is None else primary_launches(*tables, parsed)
-    fit = fit_metrics(*tables, parsed, launches)
+    fit = fit_metrics(*tables, parsed)
     inputs = {"experiment_estimates": tables[0], "placebo_estimates": tables[1]}
     return Analysis({**fit.tables, **inputs}, parsed, fit.distributions, fit.traces)
 

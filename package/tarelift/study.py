@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
+from tarelift.bias.adjust import fit_bias
 from tarelift.bias.batches import Tests
-from tarelift.bias.fit import fit_bias
 from tarelift.errors import InputError
+from tarelift.pipeline.selection import bias_model
 from tarelift.settings import Settings, parse_settings
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ def _replicate(
 
     groups, level = np.arange(replicates), settings.interval_level
     experiments, placebos = simulate(groups, effect), simulate(np.repeat(groups, int(n_placebos)), 0)
-    model = settings.to_model(settings.effect_scale)
+    model = bias_model(settings)
     if model.name == "binomial":
         raise InputError("The study simulates estimates, not counts. Choose another `bias_model`.")
     fit = fit_bias(

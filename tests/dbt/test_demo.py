@@ -5,7 +5,7 @@ import pytest
 
 import tarelift
 from tarelift import demo
-from tarelift.tables.fit import SCHEMAS
+from tarelift.tables.layouts import SCHEMAS
 
 
 def test_the_demo_finds_its_own_truth(demo_run):

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tarelift import demo
-from tarelift.tables.fit import SCHEMAS
+from tarelift.tables.layouts import SCHEMAS
 from tests.support import dbt, start_dbt
 
 EXPERIMENTS = demo.simulate().experiments.to_pandas().query("experiment_id < 'ab_060'")

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from tarelift import demo
-from tarelift.tables.fit import SCHEMAS
+from tarelift.tables.layouts import SCHEMAS
 from tests.support import ROOT, copy_project, dbt
 
 MARTS = sorted(path.stem.removeprefix("tarelift__") for path in (ROOT / "models/marts").glob("*.sql"))

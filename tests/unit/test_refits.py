@@ -15,7 +15,7 @@ from tarelift.runners.dbt import batching, fingerprints, workers
 from tarelift.runners.dbt.refit import update_fits
 from tarelift.runners.dbt.store import Store
 from tarelift.settings import parse_settings
-from tarelift.tables.fit import SCHEMAS
+from tarelift.tables.layouts import SCHEMAS
 
 CONVERSION, REVENUE, CHURN = EVERY = "conversion_lift", "revenue_per_user_usd", "churn_points"
 ROWS = "select * from matched"
@@ -82,14 +82,12 @@ def test_two_rows_that_swap_their_values_are_a_change(programme):
     assert programme.refit() == {CHURN}
 
 
-def test_the_primary_metric_refits_others_only_when_their_launches_change(programme):
+def test_the_primary_metric_refits_only_the_metrics_whose_launches_it_chooses(programme):
     programme.experiments["is_launched"] = programme.experiments.metric.map({CHURN: True}).astype("boolean")
     programme.edit(CONVERSION, "ab_001", 0.2)
     programme.refit()
     assert programme.refit(primary_metric=CONVERSION) == {CONVERSION, REVENUE}
     assert not programme.refit(primary_metric=CONVERSION)
-    programme.edit(CONVERSION, "ab_001", 0.3)
-    assert programme.refit(primary_metric=CONVERSION) == {CONVERSION}
     programme.edit(CONVERSION, "ab_001", -0.3)
     assert programme.refit(primary_metric=CONVERSION) == {CONVERSION, REVENUE}
     programme.edit(REVENUE, "ab_002", 1.0)
@@ -129,6 +127,7 @@ def test_a_failed_fit_leaves_the_store_as_it_was(programme, monkeypatch):
 
 def test_workers_and_threads_change_no_digit(monkeypatch, caplog):
     monkeypatch.setattr(batching, "_BATCH_WORK", 1)
+    monkeypatch.setattr(batching, "_WORK_PER_SOURCE", 0)
     monkeypatch.setattr("tarelift.runners.dbt.refit._BATCHES_PER_WORKER", 1)
     monkeypatch.setattr("tarelift.runners.dbt.refit._SECONDS_BETWEEN_REPORTS", 0)
     one, several = Programme(), Programme()
@@ -150,7 +149,7 @@ class Deadly:
 
 @pytest.mark.parametrize(
     ("experiments", "error", "message"),
-    [(pa.table({"other": [1]}), Exception, "metric"), (Deadly(), RuntimeError, "ended with code 7")],
+    [(pa.table({"other": [1]}), Exception, "metric"), (Deadly(), RuntimeError, "worker died")],
 )
 def test_a_worker_that_fails_or_dies_stops_the_run(experiments, error, message):
     with pytest.raises(error, match=message):

@@ -27,6 +27,11 @@ class ErrorReadings(Rowwise):
     design: Floats
     counts: Floats
 
+    @property
+    def z_score(self) -> Floats:
+        """NaN without a standard error."""
+        return self.error / np.where(self.std_error > 0, self.std_error, np.nan)
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -55,7 +60,7 @@ def gather_evidence(experiments: Tests, placebos: Tests, n_groups: int) -> Evide
     keys, served = (test.pair * n_groups + test.group for test in (used, experiments))
     is_paired = (used.pair >= 0) & ~is_bare[used.group]
     is_paired[is_paired] = np.isin(keys[is_paired], served)
-    notes |= _any(used, (used.pair >= 0) & ~is_paired, n_groups) * Note.UNPAIRED
+    notes |= _any(used, (used.pair >= 0) & ~is_paired, n_groups) * Note.UNPAIRED_PLACEBOS
     merged, row = _merge_pairs(used, np.where(is_paired, keys, -1))
     reading = np.full(len(is_used), -1)
     reading[is_used] = row
@@ -93,7 +98,9 @@ def _independent(placebos: Tests, n_groups: int) -> tuple[Bools, Ints]:
     )
     is_used, notes = thin_overlaps(placebos, n_groups)
     is_used &= has_scale[group] & (~is_copied[group] | (np.arange(len(group)) == first))
-    return is_used, np.where(has_scale, notes | is_copied * Note.IDENTICAL, (count > 0) * Note.NO_SCALE)
+    return is_used, np.where(
+        has_scale, notes | is_copied * Note.IDENTICAL_PLACEBOS, (count > 0) * Note.PLACEBOS_WITHOUT_SCALE
+    )
 
 
 def _merge_pairs(placebos: Tests, keys: Ints) -> tuple[Tests, Ints]:
@@ -150,4 +157,6 @@ def _unlike(std_error: Floats, experiments: ErrorReadings, placebos: ErrorReadin
         has_placebos & ~is_bare[group] & (std_error < np.minimum(typical / _UNLIKE_RATIO, least)[group])
     )
     is_far = (np.abs(experiments.design) > _FAR_SDS).any(axis=1)
-    return is_quieter * Note.QUIETER | is_noisier * Note.NOISIER | is_far * Note.EXTRAPOLATED
+    return (
+        is_quieter * Note.QUIETER_PLACEBOS | is_noisier * Note.NOISIER_PLACEBOS | is_far * Note.EXTRAPOLATED
+    )

@@ -53,5 +53,5 @@ def thin_overlaps(placebos: Tests, n_groups: int) -> tuple[Bools, Ints]:
     stride = np.where(is_overlapping, np.ceil(np.clip(stride, 1, n - 1)), 1).astype(np.int64)
     is_kept[rows] = (np.arange(len(rows)) - start[group]) % stride[group] == 0
     is_drifting = is_correlated & (placebos.covariates.shape[1] == 0)
-    notes[names] = np.where(is_overlapping, Note.OVERLAPPING, is_drifting * Note.DRIFTING)
+    notes[names] = np.where(is_overlapping, Note.OVERLAPPING_PLACEBOS, is_drifting * Note.DRIFTING_PLACEBOS)
     return is_kept, notes

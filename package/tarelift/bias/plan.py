@@ -106,7 +106,9 @@ def plan_batches(evidence: Evidence, model: Model, families: Sequence[int], note
     is_fitted = ~is_empty | ((can_borrow | is_alone) & has_errors)
     notes[is_empty & is_fitted] = np.where(is_alone, Note.PRIORS_ONLY, Note.BORROWED)[is_empty & is_fitted]
     notes[~is_fitted & (notes == 0)] = Note.NO_PLACEBOS
-    notes[~is_empty & (members.count < _FEW_PLACEBOS) & (notes & Note.IDENTICAL == 0)] |= Note.FEW
+    notes[~is_empty & (members.count < _FEW_PLACEBOS) & (notes & Note.IDENTICAL_PLACEBOS == 0)] |= (
+        Note.FEW_PLACEBOS
+    )
     for has_slope in (False, True):
         alike = np.flatnonzero(is_fitted & ((evidence.term_unit[:, -1] > 0) == has_slope))
         for groups, width in batches(alike, members.count[alike]):

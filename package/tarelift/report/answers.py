@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tarelift.report.outputs import Row
-from tarelift.report.overview import Overview, is_adjusted
+from tarelift.report.overview import Overview
 from tarelift.report.wording import chance, count, level_name, named, number, ranged, share, shorten
 
 _MOST_DETAILS = 3
@@ -106,7 +106,7 @@ def _only_estimate(row: Row, is_lift: bool) -> Answer:
     effect = ranged(row.adjusted_mean, row.adjusted_lower, row.adjusted_upper, is_lift)
     headline = f"Its estimate is {effect}."
     details = [f"The chance that it improves the metric is {chance(row.prob_improves)}."]
-    if is_adjusted(row):
+    if row.is_adjusted:
         headline = f"With bias removed, its effect is {effect}."
         details.insert(0, f"It claimed {ranged(row.raw_estimate, row.raw_lower, row.raw_upper, is_lift)}.")
     return Answer("What did the experiment do?", headline, details)
@@ -115,7 +115,7 @@ def _only_estimate(row: Row, is_lift: bool) -> Answer:
 def bias_finding(group: Row, where: str = "") -> str:
     """What one group's placebos show."""
     name, placebos = _method(group) + where, count(group.n_placebos, "placebo")
-    if group.verdict == "unchecked":
+    if group.verdict == "not_checked":
         return f"{name} could not be checked ({group.status})."
     if group.verdict == "overconfident":
         return (
@@ -123,7 +123,7 @@ def bias_finding(group: Row, where: str = "") -> str:
             f"{share(group.raw_coverage)} of {placebos}."
         )
     shift = ranged(group.bias_mean, group.bias_mean_lower, group.bias_mean_upper, group.is_lift)
-    if group.verdict == "clean":
+    if group.verdict == "no_sign_of_bias":
         return f"{name} shows no clear bias. The shift in {placebos} is {shift}."
     verb = "makes" if group.verdict == "biased" else "may make"
     look = "better" if group.flatters else "worse"
@@ -137,7 +137,7 @@ def _method(group: Row) -> str:
 def _bias(overview: Overview) -> Answer:
     question, findings, totals = "Which methods are biased?", overview.findings, overview.scope
     n = overview.verdicts
-    n_checked, n_clear = n.total() - n["unchecked"], n["biased"] + n["overconfident"]
+    n_checked, n_clear = n.total() - n["not_checked"], n["biased"] + n["overconfident"]
     if not n_checked:
         advice = "Add A/A tests, or runs of the same method where nothing changed, to measure and remove it."
         assumed = ["Estimates are adjusted by the bias priors alone."] * (
@@ -146,7 +146,7 @@ def _bias(overview: Overview) -> Answer:
         return Answer(
             question, "Unknown: there are no placebos, so bias was not measured.", [*assumed, advice]
         )
-    clear = [group for group in findings if group.verdict != "suspect"]
+    clear = [group for group in findings if group.verdict != "may_be_biased"]
     if not n_clear:
         headline = "The placebos show no clear bias."
     elif n_clear == len(clear) and len({(own.placebo_group, own.verdict) for own in clear}) == 1:
@@ -156,7 +156,7 @@ def _bias(overview: Overview) -> Answer:
             f"{n_clear:,} of {n_checked:,} placebo groups show bias, and the results here correct for it."
         )
     details = [bias_finding(group, _on(group, overview)) for group in findings[:_MOST_DETAILS]]
-    if n_more := n_clear + n["suspect"] - len(details):
+    if n_more := n_clear + n["may_be_biased"] - len(details):
         details.append(f"{count(n_more, 'more group shows', 'more groups show')} some sign of bias.")
     if findings and n_checked >= 30:
         details.append("Among this many groups, some are flagged by chance alone.")

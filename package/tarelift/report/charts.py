@@ -28,7 +28,7 @@ from tarelift.report.drawing import (
     whiskers,
 )
 from tarelift.report.outputs import Row
-from tarelift.report.overview import USUAL_ALPHA, is_adjusted, z_score
+from tarelift.report.overview import USUAL_ALPHA, z_score
 from tarelift.report.wording import arm, count, interval, level_name, number, share
 
 _STAGES = (
@@ -109,7 +109,7 @@ def estimates(rows: list[Row], is_lift: bool) -> Spec:
     names = [arm(row.experiment_id, row.variant) for row in rows]
     is_drawn = (
         True,
-        any(map(is_adjusted, rows)),
+        any(row.is_adjusted for row in rows),
         any(row.shrunk_mean is not None for row in rows),
     )
     stages = [stage for stage, drawn in zip(_STAGES, is_drawn, strict=True) if drawn]

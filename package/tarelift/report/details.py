@@ -37,7 +37,7 @@ select metric, placebo_group, experiment_id as name, variant, estimate, std_erro
 # Finding each metric's cut-off first spares a sort of every row.
 _TOP_EFFECTS = """
 with keyed as not materialized (
-    select effects.*, {key} as key from effects join metrics using (metric) where {chosen}
+    select effects.*, {key} as key from judged_effects as effects join metrics using (metric) where {chosen}
 ),
 cutoffs as (
     select metric, max(key, $most)[-1] as cutoff from keyed group by all
@@ -114,9 +114,9 @@ def list_effects(outputs: Outputs, metrics: list[str], most: int) -> dict[str, l
 
 
 def find_effects(outputs: Outputs, metric: str, ids: list[str]) -> list[Row]:
-    """The rows of the given experiments, in that order."""
+    """Follows `read_overview`. The rows of the given experiments, in that order."""
     rows = outputs.rows(
-        "from effects where metric = $metric and list_contains($ids::text[], experiment_id) "
+        "from judged_effects where metric = $metric and list_contains($ids::text[], experiment_id) "
         "order by list_position($ids::text[], experiment_id), variant",
         metric=metric,
         ids=ids,

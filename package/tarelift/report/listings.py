@@ -7,16 +7,8 @@ from typing import Any, NamedTuple
 from tarelift.report.answers import kept_share
 from tarelift.report.drawing import Spec, rounded
 from tarelift.report.outputs import Row
-from tarelift.report.overview import is_adjusted
+from tarelift.report.overview import VERDICTS
 from tarelift.report.wording import chance, interval, level_name, number, share, shorten
-
-_VERDICTS = {
-    "biased": "Biased",
-    "overconfident": "Overconfident",
-    "suspect": "May be biased",
-    "clean": "No sign of bias",
-    "unchecked": "Not checked",
-}
 
 
 class Column(NamedTuple):
@@ -36,7 +28,7 @@ def experiments(rows: list[Row], is_lift: bool) -> Spec:
         _text("Experiment", "experiment_id"),
         *[_text("Variant", "variant")] * any(row.variant != "treatment" for row in rows),
         effect("Raw", "raw_estimate", "raw"),
-        *[effect("Adjusted", "adjusted_mean", "adjusted")] * any(map(is_adjusted, rows)),
+        *[effect("Adjusted", "adjusted_mean", "adjusted")] * any(row.is_adjusted for row in rows),
         effect("Shrunk", "shrunk_mean", "shrunk"),
         _number("Chance it helps", "prob_improves", chance),
         Column("Outcome", _outcome),
@@ -52,7 +44,7 @@ def groups(rows: list[Row]) -> Spec:
     return _listing(
         rows,
         _text("Placebo group", "placebo_group"),
-        Column("Finding", lambda row: _VERDICTS[row.verdict]),
+        Column("Finding", lambda row: VERDICTS[row.verdict]),
         _effect("Average bias", "bias_mean", "bias_mean"),
         _effect("Spread of bias", "bias_sd", "bias_sd", sign="-"),
         _number(f"Raw {level} covers", "raw_coverage", share),

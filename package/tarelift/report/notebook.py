@@ -58,6 +58,7 @@ class Plots:
         if experiments is not None:
             with in_memory(self._tables) as outputs:
                 ids = [experiments] if isinstance(experiments, str) else [str(own) for own in experiments]
+                read_overview(outputs)
                 rows = find_effects(outputs, detail.summary.metric, ids)
         return _titled(charts.estimates(rows, detail.summary.is_lift), "Claims, corrected", detail)
 

@@ -18,7 +18,14 @@ Row: TypeAlias = SimpleNamespace
 _PREFIX = "tarelift__"
 _NEEDED = (
     *("effects", "bias", "calibration", "metrics", "impact", "launch_policies", "effect_quantiles"),
-    *("simex_curves", "experiment_estimates", "placebo_estimates", "input_summary", "input_issues"),
+    *(
+        "simex_curves",
+        "findings",
+        "experiment_estimates",
+        "placebo_estimates",
+        "input_summary",
+        "input_issues",
+    ),
 )
 
 

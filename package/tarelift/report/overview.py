@@ -9,10 +9,19 @@ from tarelift.report.outputs import Outputs, Row
 
 # The one-sided level of the usual test, two-sided at 5%, which other launch rules are compared with.
 USUAL_ALPHA = 0.025
-# The standard errors by which placebos must be off for a plain verdict: 1%, two-sided.
-_CLEAR = 2.576
+# The findings of which each placebo group has one, with their titles, the most pressing first.
+VERDICTS = {
+    "biased": "Biased",
+    "overconfident": "Overconfident",
+    "may_be_biased": "May be biased",
+    "no_sign_of_bias": "No sign of bias",
+    "not_checked": "Not checked",
+}
 
-_UNADJUSTED = "not adjusted"
+_EFFECTS = """
+create or replace temp view judged_effects as
+select effects.*, bias.model is not null as is_adjusted from effects join bias using (metric, placebo_group)
+"""
 
 _SCOPE = """
 from (select min(date) as first_date, max(date) as last_date from experiment_estimates),
@@ -21,12 +30,12 @@ from (select min(date) as first_date, max(date) as last_date from experiment_est
         select
             count(distinct experiment_id) as n_experiments,
             count(*) as n_estimates,
-            count(*) filter (starts_with(status, $unadjusted)) as n_unadjusted,
+            count(*) filter (not is_adjusted) as n_unadjusted,
             count(*) filter (0 not between raw_lower and raw_upper) as n_claims,
             count(*) filter (
                 0 not between raw_lower and raw_upper and 0 between adjusted_lower and adjusted_upper
             ) as n_overturned
-        from effects
+        from judged_effects
     )
 """
 
@@ -38,39 +47,20 @@ with served as (
 nearest as (
     select metric, placebo_group, level, raw_coverage, held_out_coverage from calibration
     where level = (select arg_min(level, (abs(level - $level), level)) from calibration)
-),
-measured as (
-    select
-        bias.*, nearest.* exclude (metric, placebo_group), served.n_served,
-        metrics.modelled_as = 'log ratio' as is_lift,
-        (bias_mean > 0) = metrics.higher_is_better as flatters,
-        abs(bias_mean) * 2 * $z / nullif(bias_mean_upper - bias_mean_lower, 0) as shift,
-        -- The binomial likelihood ratio. A normal approximation would condemn a group for one miss.
-        case when raw_coverage < level then 2 * bias.n_placebos * (
-            raw_coverage * ln(greatest(raw_coverage, 1e-9) / level)
-            + (1 - raw_coverage) * ln((1 - raw_coverage) / (1 - level))
-        ) end as shortfall
-    from bias
-    join served using (metric, placebo_group)
-    join metrics using (metric)
-    left join nearest using (metric, placebo_group)
-),
-judged as (
-    select *, case
-        when n_placebos = 0 or bias_mean is null then 'unchecked'
-        when 0 not between bias_mean_lower and bias_mean_upper and shift > $clear then 'biased'
-        when shortfall > $clear * $clear then 'overconfident'
-        when 0 not between bias_mean_lower and bias_mean_upper then 'suspect'
-        else 'clean'
-    end as verdict
-    from measured
 )
-select *, row_number() over (
-    order by
-        list_position(['biased', 'overconfident', 'suspect', 'clean', 'unchecked'], verdict),
-        round(shift, 6) desc, metric, placebo_group
-) as rank
-from judged
+select
+    bias.*, nearest.* exclude (metric, placebo_group), served.n_served, findings.code as verdict,
+    metrics.modelled_as = 'log ratio' as is_lift,
+    (bias_mean > 0) = metrics.higher_is_better as flatters,
+    row_number() over (
+        order by list_position($verdicts, verdict), round(findings.size, 6) desc, metric, placebo_group
+    ) as rank
+from bias
+join served using (metric, placebo_group)
+join findings using (metric, placebo_group)
+join metrics using (metric)
+left join nearest using (metric, placebo_group)
+where list_contains($verdicts, findings.code)
 """
 
 # The metric whose wins launch most often decides launches, so it comes first.
@@ -88,9 +78,9 @@ groups as (
 )
 select
     metrics.*, modelled_as = 'log ratio' as is_lift, groups.* exclude (metric),
-    is_recorded, metrics.status not like '%no signal%' as has_signal,
+    is_recorded, metric not in (select metric from findings where code = 'no_signal') as has_signal,
     total.* exclude (metric, team, period, status),
-    total.status like '%hypothetical%' as is_hypothetical,
+    metric in (select metric from findings where code = 'hypothetical_launches') as is_hypothetical,
     best.rule as best_rule, best.alpha as best_alpha, best.expected_gain as best_gain,
     best.launch_rate as best_launch_rate, best.false_launch_rate as best_false_rate,
     usual.expected_gain as usual_gain, usual.launch_rate as usual_launch_rate,
@@ -130,13 +120,14 @@ class Overview:
 
 
 def read_overview(outputs: Outputs) -> Overview:
-    """Also leaves the table `judged_groups`: each placebo group with its verdict and rank."""
-    (scope,) = outputs.rows(_SCOPE, unadjusted=_UNADJUSTED)
+    """Also leaves `judged_groups`, each with its verdict and rank, and `judged_effects`."""
+    outputs.rows(_EFFECTS)
+    (scope,) = outputs.rows(_SCOPE)
     if not scope.n_estimates:
         raise InputError("Tarelift's tables are empty. Fill them with a full `dbt run`.")
-    (first,) = outputs.rows("from effects limit 1")
+    (first,) = outputs.rows("from judged_effects limit 1")
     level = first.interval_level
-    outputs.rows(_GROUPS, level=level, z=z_score(level), clear=_CLEAR)
+    outputs.rows(_GROUPS, level=level, verdicts=list(VERDICTS))
     verdicts = outputs.rows("select verdict, count(*) as n from judged_groups group by all")
     was_checked = "input_summary" in outputs.names
     return Overview(
@@ -145,14 +136,12 @@ def read_overview(outputs: Outputs) -> Overview:
         first,
         outputs.rows(_METRICS, usual=USUAL_ALPHA),
         Counter({row.verdict: row.n for row in verdicts}),
-        outputs.rows("from judged_groups where verdict not in ('clean', 'unchecked') order by rank limit 10"),
+        outputs.rows(
+            "from judged_groups where verdict not in ('no_sign_of_bias', 'not_checked') order by rank limit 10"
+        ),
         outputs.rows("from input_summary where n_rows > 0 order by input") if was_checked else [],
         outputs.rows(_PROBLEMS) if was_checked else [],
     )
-
-
-def is_adjusted(effect: Row) -> bool:
-    return not effect.status.startswith(_UNADJUSTED)
 
 
 def z_score(level: float) -> float:

@@ -6,7 +6,6 @@ from tarelift.report import answers, charts
 from tarelift.report.details import MAX_COMPARED, Detail, Group
 from tarelift.report.drawing import Spec
 from tarelift.report.outputs import Row
-from tarelift.report.overview import is_adjusted
 from tarelift.report.wording import arm, count, level_name, named, number, share, size
 
 
@@ -56,7 +55,7 @@ def estimates_panel(detail: Detail) -> Panel:
     top = rows[0]
     best = top.adjusted_mean if top.shrunk_mean is None else top.shrunk_mean
     claim = f"{named(arm(top.experiment_id, top.variant))} claimed {number(top.raw_estimate, metric.is_lift)}"
-    if top.shrunk_mean is None and not is_adjusted(top):
+    if top.shrunk_mean is None and not top.is_adjusted:
         finding = f"{claim}, and there is nothing to correct it by."
     else:
         finding = f"{claim}; the best guess at its true effect is {number(best, metric.is_lift)}."
@@ -67,7 +66,7 @@ def estimates_panel(detail: Detail) -> Panel:
     )
     guide = (
         f"Lines are {level_name(detail.level)} intervals."
-        + " Adjusting removes bias." * is_adjusted(top)
+        + " Adjusting removes bias." * top.is_adjusted
         + " Shrinking removes luck." * (top.shrunk_mean is not None)
     )
     return Panel(title, finding, guide, charts.estimates(rows, metric.is_lift))

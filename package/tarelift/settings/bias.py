@@ -4,9 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainSerializer, PlainValidator, ValidationInfo
 
-from tarelift.bias.model import Model
 from tarelift.bias.priors import Prior, parse_prior
-from tarelift.errors import InputError
 from tarelift.settings.base import Section
 
 
@@ -33,23 +31,3 @@ class BiasSettings(Section):
     bias_borrowing: bool = False
     pymc_draws: int = Field(default=1000, ge=10, le=100_000)
     pymc_seed: int = Field(default=0, ge=0)
-
-    def to_model(self, effect_scale: str) -> Model:
-        priors = self.priors
-        model = Model(
-            name=self.bias_model or ("normal" if any(dict(priors).values()) else "auto"),
-            bias_mean=priors.bias_mean,
-            bias_sd=priors.bias_sd,
-            effect=None if priors.effect and priors.effect.is_flat else priors.effect,
-            borrows=self.bias_borrowing,
-            asks_for_pymc=self.engine == "pymc",
-            draws=self.pymc_draws,
-            seed=self.pymc_seed,
-            is_difference=effect_scale == "difference",
-        )
-        if self.engine == "exact" and not model.is_exact:
-            raise InputError(
-                "The setting `engine` is `exact`, but these priors or this `bias_model` need PyMC. "
-                "Set `engine` to `auto`."
-            )
-        return model

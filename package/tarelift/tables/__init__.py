@@ -1,1 +1,1 @@
-"""Arrow in, Arrow out: the fitted tables that dbt, the library and Spark all share."""
+"""The layouts of the fitted tables, and arrays to Arrow."""

@@ -1,6 +1,8 @@
 """The rows in use, a few whole metrics at a time, so that they are never all in memory."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
@@ -8,23 +10,41 @@ from duckdb import DuckDBPyConnection
 from tarelift.effects.distribution import MIN_EXPERIMENTS
 from tarelift.runners.dbt.fingerprints import LAYOUTS, Fingerprint, columns_of
 
-Batch = list[Fingerprint]
-
 # Work is counted in rows. A batch takes about half a second, and a distribution as long as 5,000 rows.
 _BATCH_WORK, _METRIC_WORK, _DISTRIBUTION_WORK = 50_000, 100, 5_000
+# Each batch reads the metrics that it draws on again, which must stay a small part of its work.
+_WORK_PER_SOURCE = 4
 
 
-def plan_batches(metrics: Iterable[Fingerprint]) -> list[Batch]:
+class MetricSet(NamedTuple):
+    """The metrics to fit, and any others that they draw on."""
+
+    fitted: list[Fingerprint]
+    drawn_on: list[Fingerprint]
+
+
+def plan_batches(metrics: dict[str, Fingerprint], stale: set[str], drawn_on: list[str]) -> list[MetricSet]:
     """The largest metrics come first, so that no worker is left with one at the end."""
-    batches: list[Batch] = []
+    sources = [metrics[name] for name in drawn_on if name in metrics]
+    batches: list[list[Fingerprint]] = []
     room = 0
-    for metric in sorted(metrics, key=_work, reverse=True):
+    for metric in sorted((metrics[name] for name in sorted(stale)), key=_work, reverse=True):
         if _work(metric) > room:
             batches.append([])
-            room = _BATCH_WORK
+            room = max(_BATCH_WORK, _WORK_PER_SOURCE * sum(map(_work, sources)))
         batches[-1].append(metric)
         room -= _work(metric)
-    return batches
+    return [
+        MetricSet(
+            batch,
+            [
+                source
+                for source in sources
+                if source not in batch and any(metric.launches_hash for metric in batch)
+            ],
+        )
+        for batch in batches
+    ]
 
 
 def _work(metric: Fingerprint) -> int:
@@ -33,7 +53,7 @@ def _work(metric: Fingerprint) -> int:
 
 
 def read_batches(
-    session: DuckDBPyConnection, used: str, batches: Sequence[Batch]
+    session: DuckDBPyConnection, used: str, batches: Sequence[MetricSet]
 ) -> Iterator[tuple[pa.Table, pa.Table]]:
     """Each batch's experiments and placebos. `used` is a query for the rows in use."""
     experiments, placebos = (_read_role(session, used, batches, role) for role in LAYOUTS)
@@ -41,11 +61,15 @@ def read_batches(
 
 
 def _read_role(
-    session: DuckDBPyConnection, used: str, batches: Sequence[Batch], role: str
+    session: DuckDBPyConnection, used: str, batches: Sequence[MetricSet], role: str
 ) -> Iterator[pa.Table]:
     """One sort, which DuckDB can spill. A query for each batch would scan the whole input each time."""
     layout, columns = LAYOUTS[role], columns_of(role)
-    plan = [{"metric": own.metric, "batch": number} for number, batch in enumerate(batches) for own in batch]
+    plan = [
+        {"metric": own.metric, "batch": number}
+        for number, batch in enumerate(batches)
+        for own in chain(*batch)
+    ]
     # A cursor of its own, because any other query on a connection ends its stream without an error.
     with session.cursor() as con:
         con.register("plan", pa.Table.from_pylist(plan))
@@ -56,7 +80,7 @@ def _read_role(
         """).to_arrow_reader(8192)
         rest = layout.empty_table()
         for batch in batches:
-            size, parts, n_read = sum(getattr(own, f"n_{role}") for own in batch), [rest], len(rest)
+            size, parts, n_read = sum(getattr(own, f"n_{role}") for own in chain(*batch)), [rest], len(rest)
             while n_read < size:
                 parts.append(pa.table(reader.read_next_batch()).cast(layout))
                 n_read += len(parts[-1])

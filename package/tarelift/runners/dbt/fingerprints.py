@@ -2,14 +2,14 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 import tarelift
+from tarelift.pipeline.metric_sets import drawn_on
 from tarelift.schema import EXPERIMENTS, PLACEBOS
 from tarelift.settings import Settings
 from tarelift.settings.nightly import NightlySettings
@@ -24,22 +24,18 @@ _NOT_OF_THE_FIT = {*LAYOUTS, "units", "panel", "columns", "metrics", *NightlySet
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """The three hashes can be compared only under one `hash_scheme`. `launches_hash` covers which of the
-    metric's rows the primary metric launches, and is empty unless `follows_primary`."""
+    """The three hashes can be compared only under one `hash_scheme`. `launches_hash` covers what
+    chooses the metric's launches, and is empty unless that is the primary metric."""
 
     metric: str
     n_experiments: int
     n_placebos: int
-    follows_primary: bool
     experiments_hash: str
     placebos_hash: str
     hash_scheme: str
     settings: str
     library_version: str
-    launches_hash: str = ""
-
-    def before_launches(self) -> "Fingerprint":
-        return replace(self, launches_hash="")
+    launches_hash: str
 
 
 def columns_of(role: str) -> str:
@@ -47,7 +43,7 @@ def columns_of(role: str) -> str:
 
 
 def take_fingerprints(con: DuckDBPyConnection, used: str, settings: Settings) -> dict[str, Fingerprint]:
-    """By metric, in order, and as yet without launches. `used` is a query for the rows in use."""
+    """By metric, in order. `used` is a query for the rows in use."""
     # A sum ignores the rows' order. DuckDB's hash of several columns ends in an xor, so it is mixed again.
     totals = ", ".join(
         f"coalesce(sum(if(input = '{role}', hash(hash({columns_of(role)})), null)), 0)::varchar"
@@ -60,29 +56,24 @@ def take_fingerprints(con: DuckDBPyConnection, used: str, settings: Settings) ->
     """).fetchall()
     probe = con.sql("select hash('a text of some length', 0.1::double, date '2000-01-01', [true], null)")
     scheme, library = _digest(str((probe.fetchall(), *map(columns_of, LAYOUTS))).encode()), _library_version()
+    inputs = {
+        metric: (experiments, placebos, _in_force(settings.for_metric(metric), lacks_launches))
+        for metric, _, _, lacks_launches, experiments, placebos in found
+    }
     fingerprints = {}
-    for metric, n_experiments, n_placebos, lacks_launches, experiments, placebos in found:
-        follows = lacks_launches and settings.primary_metric is not None
-        own = settings.for_metric(metric).model_dump(
-            mode="json",
-            exclude=_NOT_OF_THE_FIT | (set() if follows else {"primary_metric"}),
-            exclude_defaults=True,
-        )
-        text = json.dumps(own, sort_keys=True)
+    for metric, n_experiments, n_placebos, lacks_launches, *_ in found:
+        experiments, placebos, in_force = inputs[metric]
+        sources = [inputs.get(name) for name in drawn_on(settings) if lacks_launches and name != metric]
+        launches = _digest(str(sources).encode()) if sources else ""
         fingerprints[metric] = Fingerprint(
-            metric, n_experiments, n_placebos, follows, experiments, placebos, scheme, text, library
+            metric, n_experiments, n_placebos, experiments, placebos, scheme, in_force, library, launches
         )
     return fingerprints
 
 
-def hash_launches(con: DuckDBPyConnection, used: str, launches: pa.Table) -> dict[str, str]:
-    """By metric, a hash of those of its rows that are among the primary metric's `launches`."""
-    query = f"""
-        select metric, sum(hash(hash(experiment_id, variant)))::varchar
-        from ({used}) semi join launches using (experiment_id, variant)
-        where input = 'experiments' group by metric
-    """
-    return dict(con.from_arrow(launches).query("launches", query).fetchall())
+def _in_force(settings: Settings, lacks_launches: bool) -> str:
+    unused = _NOT_OF_THE_FIT | (set() if lacks_launches else {"primary_metric"})
+    return json.dumps(settings.model_dump(mode="json", exclude=unused, exclude_defaults=True), sort_keys=True)
 
 
 def _library_version() -> str:

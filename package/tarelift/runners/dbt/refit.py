@@ -5,21 +5,19 @@ import os
 import time
 from collections.abc import Collection, Iterator
 from contextlib import closing
-from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from tarelift.runners.dbt.batching import Batch, plan_batches, read_batches
-from tarelift.runners.dbt.fingerprints import Fingerprint, hash_launches, take_fingerprints
+from tarelift.pipeline.metric_sets import drawn_on
+from tarelift.runners.dbt.batching import MetricSet, plan_batches, read_batches
+from tarelift.runners.dbt.fingerprints import Fingerprint, take_fingerprints
 from tarelift.runners.dbt.folder import PublishFolder
 from tarelift.runners.dbt.session import read_invocation, read_run, stops_cleanly
 from tarelift.runners.dbt.store import Store, fingerprint_table
 from tarelift.runners.dbt.workers import fit_jobs
-from tarelift.schema import KEYS
 from tarelift.settings import Settings
-from tarelift.tables.fit import primary_launches
 
 _log = logging.getLogger("tarelift")
 _SECONDS_BETWEEN_REPORTS = 5
@@ -62,53 +60,32 @@ def update_fits(
         )
         settings.check_metrics([metric for (metric,) in named.fetchall()])
     stored = {} if is_full_refresh else store.fingerprints()
-    current, launches = _with_launches(con, used, settings, take_fingerprints(con, used, settings), stored)
+    current = take_fingerprints(con, used, settings)
     stale = {metric for metric, fingerprint in current.items() if stored.get(metric) != fingerprint}
     _log.info(f"Tarelift is fitting {len(stale)} of {len(current)} metrics")
-    batches = plan_batches(own for metric, own in current.items() if metric in stale)
+    batches = plan_batches(current, stale, drawn_on(settings))
     with store.keeping(list(current.keys() - stale)):
         if batches:
-            jobs = ((*tables, settings, launches) for tables in read_batches(con, used, batches))
+            jobs = (
+                (*tables, settings, [metric.metric for metric in batch.fitted])
+                for batch, tables in zip(batches, read_batches(con, used, batches), strict=True)
+            )
             with closing(fit_jobs(jobs, _count_workers(settings, batches))) as results:
                 for batch, tables in zip(_with_progress(batches), results, strict=True):
-                    store.add({**tables, "fingerprints": fingerprint_table(batch)})
+                    store.add({**tables, "fingerprints": fingerprint_table(batch.fitted)})
     return current, stale
 
 
-def _with_launches(
-    con: DuckDBPyConnection,
-    used: str,
-    settings: Settings,
-    current: dict[str, Fingerprint],
-    stored: dict[str, Fingerprint],
-) -> tuple[dict[str, Fingerprint], pa.Table | None]:
-    """The fingerprints completed, and the primary metric's launches wherever a fit could need them."""
-    primary = settings.primary_metric
-    followers = [own.metric for own in current.values() if own.follows_primary]
-    if primary is None or not followers:
-        return current, None
-    before = {metric: own.before_launches() for metric, own in stored.items()}
-    if all(before.get(metric) == current.get(metric) for metric in (primary, *followers)):
-        return current | {metric: stored[metric] for metric in followers}, None
-    # If every row of the primary metric was set aside, nothing launches.
-    launches = pa.table({key: pa.array([], pa.string()) for key in KEYS})
-    if primary in current:
-        [tables] = read_batches(con, used, [[current[primary]]])
-        launches = primary_launches(*tables, settings)
-    hashes = hash_launches(con, used, launches)
-    return current | {m: replace(current[m], launches_hash=hashes.get(m, "0")) for m in followers}, launches
-
-
-def _count_workers(settings: Settings, batches: Collection[Batch]) -> int:
+def _count_workers(settings: Settings, batches: Collection[MetricSet]) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(settings.workers or min(cores, _MOST_WORKERS), len(batches) // _BATCHES_PER_WORKER)
 
 
-def _with_progress(batches: list[Batch]) -> Iterator[Batch]:
-    n_done, n_metrics, last_report = 0, sum(map(len, batches)), time.monotonic()
+def _with_progress(batches: list[MetricSet]) -> Iterator[MetricSet]:
+    n_done, n_metrics, last_report = 0, sum(len(batch.fitted) for batch in batches), time.monotonic()
     for batch in batches:
         if time.monotonic() - last_report >= _SECONDS_BETWEEN_REPORTS:
             _log.info(f"Tarelift has fitted {n_done} of {n_metrics} metrics")
             last_report = time.monotonic()
         yield batch
-        n_done += len(batch)
+        n_done += len(batch.fitted)

@@ -13,7 +13,7 @@ import pyarrow as pa
 from tarelift.runners.dbt.fingerprints import Fingerprint
 from tarelift.schema import COUNT, FLAG, TEXT
 from tarelift.sql import identifier
-from tarelift.tables.fit import SCHEMAS
+from tarelift.tables.layouts import SCHEMAS
 
 _TYPES = {str: TEXT, int: COUNT, bool: FLAG}
 FINGERPRINTS = pa.schema([(name, _TYPES[kind]) for name, kind in Fingerprint.__annotations__.items()])

@@ -1,116 +1,68 @@
-"""Fit batches of metrics on several cores.
+"""Fit sets of metrics on several cores.
 
-The workers are plain subprocesses. Threads would queue for the interpreter's lock, and a `multiprocessing`
-pool would import dbt again in each worker and outlive a killed run. These end when their input closes.
+Threads would queue for the interpreter's lock, and `multiprocessing` would import dbt again in each worker.
 """
 
 import logging
-import os
-import pickle
-import subprocess
-import sys
-import traceback
 from collections import deque
 from collections.abc import Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from contextvars import copy_context
-from queue import SimpleQueue
-from typing import IO, Any
+from concurrent.futures import Future, wait
+from logging.handlers import QueueHandler
+from typing import Any
 
 import pyarrow as pa
 
+from tarelift.pipeline.fit import fit_metrics
 from tarelift.settings import Settings
-from tarelift.tables.fit import fit_metrics
 
-Job = tuple[pa.Table, pa.Table, Settings, pa.Table | None]
+Job = tuple[pa.Table, pa.Table, Settings, list[str]]
 Tables = dict[str, pa.Table]
 
 _log = logging.getLogger("tarelift")
+# An idle worker ends, so none outlives a killed run for long.
+_IDLE_SECONDS = 5
 
 
 def fit_jobs(jobs: Iterable[Job], n_workers: int) -> Generator[Tables, None, None]:
     """The tables of each call of `fit_metrics`, in order. Jobs are drawn only a little ahead of need."""
     if n_workers <= 1:
-        yield from (fit_metrics(*job).tables for job in jobs)
+        yield from map(_fit, jobs)
         return
-    workers = [_Worker() for _ in range(n_workers)]
-    idle: SimpleQueue[_Worker] = SimpleQueue()
-    for worker in workers:
-        idle.put(worker)
+    from loky import BrokenProcessPool, ProcessPoolExecutor
+    from loky.backend import get_context
 
-    def fit(job: Job) -> Tables:
-        worker = idle.get()
-        try:
-            return worker.fit(job)
-        finally:
-            idle.put(worker)
+    def finished(future: Future) -> Tables:
+        while not wait([future], timeout=1).done or not records.empty():
+            while not records.empty():
+                _log.handle(records.get())
+        return future.result()
 
-    pending: deque[Future] = deque()
-    with ThreadPoolExecutor(n_workers) as threads:
-        try:
-            for job in jobs:
-                # dbt's logger reads its context variables.
-                pending.append(threads.submit(copy_context().run, fit, job))
-                if len(pending) > n_workers:
-                    yield pending.popleft().result()
-            yield from (future.result() for future in pending)
-        finally:
-            for worker in workers:
-                worker.process.kill()
-                worker.process.wait()
-
-
-class _Worker:
-    def __init__(self) -> None:
-        self.process: Any = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        )
-
-    def fit(self, job: Job) -> Tables:
-        """The worker sends each line that it logs, then the tables or an error."""
-        try:
-            _send(job, self.process.stdin)
-            while isinstance(answer := pickle.load(self.process.stdout), tuple):
-                _log.log(*answer)
-        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
-            raise RuntimeError(
-                f"A worker ended with code {self.process.wait()}. Out of memory? Lower `tarelift_workers`."
-            ) from None
-        if isinstance(answer, Exception):
-            raise answer
-        return answer
+    records, pending = get_context().SimpleQueue(), deque[Future]()
+    # The safe path keeps a user's own `random.py` from being imported.
+    pool = ProcessPoolExecutor(
+        n_workers,
+        timeout=_IDLE_SECONDS,
+        initializer=_forward_log,
+        initargs=[records],
+        env={"PYTHONSAFEPATH": "1"},
+    )
+    try:
+        for job in jobs:
+            pending.append(pool.submit(_fit, job))
+            if len(pending) > n_workers:
+                yield finished(pending.popleft())
+        yield from map(finished, pending)
+    except BrokenProcessPool as error:
+        raise RuntimeError("A worker died. Out of memory? Lower `tarelift_workers`.") from error
+    finally:
+        pool.shutdown(kill_workers=True)
 
 
-def _send(message: object, stream: IO[bytes]) -> None:
-    pickle.dump(message, stream, pickle.HIGHEST_PROTOCOL)
-    stream.flush()
+def _fit(job: Job) -> Tables:
+    return fit_metrics(*job).tables
 
 
-def _serve() -> None:
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # Whatever a sampler prints must not land among the answers.
-
-    class Forward(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            _send((record.levelno, record.getMessage()), answers)
-
+def _forward_log(records: Any) -> None:
+    records.put_nowait = records.put
     _log.setLevel(logging.INFO)
-    _log.addHandler(Forward())
-    _log.propagate = False
-    while True:
-        job = pickle.load(sys.stdin.buffer)
-        try:
-            answer: Tables | Exception = fit_metrics(*job).tables
-        except Exception as error:
-            error.add_note(traceback.format_exc())
-            answer = error
-        _send(answer, answers)
-
-
-if __name__ == "__main__":
-    with suppress(EOFError, BrokenPipeError, KeyboardInterrupt):
-        _serve()
+    _log.addHandler(QueueHandler(records))

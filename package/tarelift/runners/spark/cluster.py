@@ -9,6 +9,7 @@ import ibis
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -16,16 +17,17 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from tarelift.errors import InputError
 from tarelift.frames import estimate_tables
 from tarelift.io.backends import is_on_spark
+from tarelift.pipeline.fit import fit_metrics
+from tarelift.pipeline.metric_sets import drawn_on
 from tarelift.runners.spark.data_frames import GROUP, as_frame, as_ibis, n_tasks
-from tarelift.schema import EXPERIMENTS, KEYS, PLACEBOS, header_key
+from tarelift.schema import EXPERIMENTS, PLACEBOS, header_key
 from tarelift.settings import Settings
-from tarelift.tables.fit import SCHEMAS, fit_metrics, primary_launches
+from tarelift.tables.layouts import SCHEMAS
 
 _OUTPUTS = {**SCHEMAS, "experiment_estimates": EXPERIMENTS, "placebo_estimates": PLACEBOS}
-_LAUNCHES = {"launches": pa.schema([EXPERIMENTS.field(name) for name in KEYS])}
 _LIST_LENGTH = 1024
 
-_Fit = Callable[[pa.Table, pa.Table, Settings], Mapping[str, pa.Table]]
+_Fit = Callable[[pa.Table, pa.Table, Settings, str], Mapping[str, pa.Table]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,12 +58,9 @@ def analyze_in_cluster(experiments: Any, placebos: Any, settings: Settings) -> C
     if metrics is not None:
         settings.check_metrics(metrics)
 
-    launches = None
-    if settings.primary_metric is not None:
-        is_primary = sql.lit(True) if metrics is None else sql.col(GROUP) == settings.primary_metric
-        primary = experiments.filter(is_primary), placebos.filter(is_primary)
-        launches = as_frame(_by_group(*primary, 1, _launch, settings, _LAUNCHES)["launches"]).toArrow()
-    fit = partial(_fit, launches=launches, is_whole=metrics is None)
+    if metrics is not None:
+        experiments, placebos = (_with_sources(frame, metrics, settings) for frame in (experiments, placebos))
+    fit = partial(_fit, is_whole=metrics is None)
     tasks = min(len(metrics) if metrics else 1, n_tasks(experiments))
     return ClusterAnalysis(_by_group(experiments, placebos, tasks, fit, settings, _OUTPUTS), settings)
 
@@ -97,19 +96,25 @@ def _grouped(
     return experiments, placebos, sorted(metrics) if is_keyed else None
 
 
-def _launch(experiments: pa.Table, placebos: pa.Table, settings: Settings) -> dict[str, pa.Table]:
-    if settings.primary_metric not in experiments["metric"].unique().to_pylist():
-        return {}
-    return {"launches": primary_launches(experiments, placebos, settings)}
+def _with_sources(frame: DataFrame, metrics: list[str], settings: Settings) -> DataFrame:
+    """Every group also gets the rows of the metrics that it draws on."""
+    groups = sql.when(sql.col(GROUP).isin(drawn_on(settings)), sql.lit(metrics)).otherwise(sql.array(GROUP))
+    return frame.withColumn(GROUP, sql.explode(groups))
 
 
 def _fit(
-    experiments: pa.Table, placebos: pa.Table, settings: Settings, launches: pa.Table | None, is_whole: bool
+    experiments: pa.Table, placebos: pa.Table, settings: Settings, key: str, is_whole: bool
 ) -> dict[str, pa.Table]:
     if is_whole:
         settings.check_metrics(experiments["metric"].unique().to_pylist())
-    tables = fit_metrics(experiments, placebos, settings, launches).tables
-    return {**tables, "experiment_estimates": experiments, "placebo_estimates": placebos}
+    others = [] if is_whole else [name for name in drawn_on(settings) if name != key]
+    is_wanted = ~pc.field("metric").isin(pa.array(others, pa.string()))
+    given = {
+        "experiment_estimates": experiments.filter(is_wanted),
+        "placebo_estimates": placebos.filter(is_wanted),
+    }
+    wanted = given["experiment_estimates"]["metric"].unique().to_pylist()
+    return fit_metrics(experiments, placebos, settings, wanted if others else None).tables | given
 
 
 def _by_group(
@@ -128,7 +133,10 @@ def _by_group(
     def work(key: tuple[pa.Scalar], experiments: pa.Table, placebos: pa.Table) -> pa.Table:
         given = experiments.drop_columns(GROUP), placebos.drop_columns(GROUP) if len(placebos) else None
         try:
-            parts = [_as_lists(*own) for own in fit(*estimate_tables(*given, settings), settings).items()]
+            parts = [
+                _as_lists(*own)
+                for own in fit(*estimate_tables(*given, settings), settings, key[0].as_py()).items()
+            ]
         except InputError as error:
             parts = [
                 pa.table({"error": [f"In the metric `{key[0]}`: {error}" if key[0].as_py() else str(error)]})

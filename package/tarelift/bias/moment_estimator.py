@@ -32,6 +32,7 @@ class Unbiased:
 
     estimate: Floats
     noise: Floats
+    group: Ints
     group_variance: Floats
     common_variance: float
     noise_variance_sd: Floats
@@ -88,6 +89,7 @@ def remove_bias(fit: BiasFit, groups: slice, rows: slice) -> Unbiased:
     return Unbiased(
         estimate / gain,
         np.sqrt(variance) / gain,
+        group,
         (offset_variance * group_mean(group, doubted, n_groups) ** 2)[group] / gain**2,
         common_variance * float(np.mean(doubted / gain)) ** 2,
         bias_variance_sd * (doubted / gain) ** 2,

@@ -10,16 +10,9 @@ import pyarrow.compute as pc
 from scipy.special import ndtri
 
 from tarelift.arrays import Bools, Floats, Ints
-from tarelift.schema import COUNT, NUMBER, TEXT, schema
-from tarelift.tables.distribution import Run
-from tarelift.tables.pooling import ARM_CORRELATION, Pooled
-from tarelift.tables.scale import slope_at
-
-SCHEMA = schema(
-    (TEXT, "metric team period status"),
-    (COUNT, "n_launches"),
-    (NUMBER, "claimed_total shrunk_total shrunk_total_lower shrunk_total_upper"),
-)
+from tarelift.decisions.impact import total_sd
+from tarelift.effects.pooling import Pooled
+from tarelift.tables.layouts import SCHEMAS
 
 
 def impact_rows(
@@ -29,7 +22,7 @@ def impact_rows(
     shrunk_mean: Floats,
     is_log: bool,
     level: float,
-) -> Run:
+) -> dict[str, Any]:
     launched = np.flatnonzero(is_launched)
     claimed = experiments["estimate"].to_numpy()
     records = []
@@ -38,9 +31,9 @@ def impact_rows(
         total = margin = np.nan
         if pooled:
             total = shrunk_mean[rows].sum()
-            margin = ndtri((1 + level) / 2) * np.sqrt(_total_variance(pooled, rows, among, is_log))
+            margin = ndtri((1 + level) / 2) * total_sd(pooled, rows, among, is_log)
         records.append((team, period, len(rows), claimed[rows].sum(), total, total - margin, total + margin))
-    names = [name for name in SCHEMA.names if name not in ("metric", "status")]
+    names = [name for name in SCHEMAS["impact"].names if name not in ("metric", "status")]
     return dict(zip(names, zip(*records, strict=True), strict=True))
 
 
@@ -69,22 +62,3 @@ def _labelled(column: pa.ChunkedArray, label: Callable[[Any], str]) -> tuple[lis
     labels = ["unknown" if value is None else label(value) for value in coded.dictionary.to_pylist()]
     distinct, place = np.unique(labels, return_inverse=True)
     return distinct.tolist(), place[coded.indices.to_numpy()]
-
-
-def _total_variance(pooled: Pooled, rows: Ints, among: Ints, is_log: bool) -> float:
-    """Each launch's own doubt, plus those that launches share: the distribution, bias and a control arm."""
-    shrunk, noise = pooled.shrunk, pooled.corpus.noise[rows]
-    weight = slope_at(shrunk.mean[rows], is_log)
-    swing = shrunk.swing[among]
-    own = np.maximum(shrunk.own_variance[rows] - np.mean(swing**2, axis=1), 0)
-    keep = np.minimum(own / noise**2, 1)
-    passed_on = weight * keep * noise
-    by_experiment = np.bincount(np.unique(pooled.experiment[rows], return_inverse=True)[1], passed_on)
-    rating = weight @ ((pooled.corpus.estimate[rows] - shrunk.mean[rows]) / noise**2)
-    return float(
-        weight**2 @ own
-        + np.mean((weight @ swing) ** 2)
-        + ARM_CORRELATION * (by_experiment @ by_experiment - passed_on @ passed_on)
-        + pooled.shared.total_variance(rows, keep, weight)
-        + (rating * pooled.corpus.noise_variance_sd) ** 2
-    )

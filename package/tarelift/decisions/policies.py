@@ -1,36 +1,29 @@
 """What launch rules would earn, and how well powered a randomly chosen experiment is."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from tarelift.arrays import Floats, quick_normal_cdf, softmax
-from tarelift.effects.distribution import EffectDistribution
+from tarelift.effects.pooling import Pooled, Testing
+from tarelift.effects.scale import as_reported
 
 ALPHAS = np.array([0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5])
 _N_DESIGNS = 48
 
 
-@dataclass(frozen=True)
-class Policies:
-    """One entry for each of `ALPHAS`, then one for the posterior rule."""
-
-    launch_rate: Floats
-    expected_gain: Floats
-    false_launch_rate: Floats
-
-
 class Programme:
     """The effect distribution crossed with designs that stand for the corpus's own (designs x cells).
 
-    Effects are turned so that positive is good. `test_sd` is the error that the significance test assumes.
+    Effects are turned so that positive is good.
     """
 
-    def __init__(
-        self, distribution: EffectDistribution, noise: Floats, std_error: Floats, test_sd: Floats, sign: float
-    ) -> None:
+    def __init__(self, pooled: Pooled, testing: Testing) -> None:
+        distribution, noise, std_error = pooled.distribution, pooled.corpus.noise, pooled.corpus.std_error
+        sign, test_sd = testing.sign, testing.test_sd
+        # A log ratio far beyond anything seen has next to no mass, but as a lift it would swamp the mean.
+        self._ceiling = max(pooled.shrunk.upper.max(), 0) + 1
         n = min(len(noise), _N_DESIGNS)
         designs = np.argsort(noise, kind="stable")[((np.arange(n) + 0.5) / n * len(noise)).astype(int)]
         cells, unit = distribution.cells, distribution.unit * distribution.ratio(std_error[designs])[:, None]
@@ -50,14 +43,20 @@ class Programme:
         weight = np.broadcast_to(self._mass, self._gain.shape)
         return float(np.quantile(power, 0.5, weights=weight, method="inverted_cdf"))
 
-    def policies(self, cost: float, worth: Callable[[Floats], Floats]) -> Policies:
-        """`worth` takes effects, with their own sign, to the scale on which gains add up."""
-        net = self._sign * worth(self._sign * self._gain) - cost
+    def policies(self, cost: float, is_log: bool) -> dict[str, Any]:
+        """Columns with an entry for each of `ALPHAS`, then one for the posterior rule."""
+        effect = self._sign * self._gain
+        net = self._sign * (as_reported(np.minimum(effect, self._ceiling), True) if is_log else effect) - cost
         bars = np.concatenate([ndtri(1 - ALPHAS)[:, None, None] * self._test_sd, self._break_even(net)[None]])
         launched = quick_normal_cdf((self._gain - bars) / self._noise) * self._mass
         rate, gain, true = ((launched * part).sum(axis=2).mean(axis=1) for part in (1, net, self._improves))
         false = np.divide(rate - true, rate, out=np.full_like(rate, np.nan), where=rate > 1e-12)
-        return Policies(np.minimum(rate, 1), gain, np.clip(false, 0, 1))
+        return {
+            "launch_rate": np.minimum(rate, 1),
+            "expected_gain": gain,
+            "false_launch_rate": np.clip(false, 0, 1),
+            "is_best": np.arange(len(gain)) == gain.argmax(),
+        }
 
     def _break_even(self, net: Floats) -> Floats:
         """The estimate above which the posterior mean gain exceeds the cost, by bisection."""

@@ -2,21 +2,21 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from tarelift.arrays import Ints
-from tarelift.bias.corpus import Unbiased, remove_bias
-from tarelift.bias.fit import fit_bias
+from tarelift.arrays import Bools, Ints
+from tarelift.bias.adjust import fit_bias
+from tarelift.bias.moment_estimator import Unbiased, remove_bias
 from tarelift.bias.notes import wording
 from tarelift.bias.summaries import EFFECT_COLUMNS, Columns
-from tarelift.tables.bias_inputs import select
-from tarelift.tables.bias_outputs import SCHEMAS, Part, bias_tables
-from tarelift.tables.estimates import Estimates
-
-__all__ = ["SCHEMAS", "Adjustment", "Unbiased", "adjust"]
+from tarelift.effects.pooling import Testing
+from tarelift.pipeline.bias_columns import Part, bias_tables
+from tarelift.pipeline.indexing import Estimates
+from tarelift.pipeline.selection import bias_model, select
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,17 @@ class Adjustment:
     traces: dict[tuple[str, str], Any]
     _parts: dict[int, Part]
 
+    @cached_property
+    def is_win(self) -> Bools:
+        levels = np.array([settings.significance_level for settings in self.estimates.metric_settings])
+        return self.columns["one_sided_p_value"] < levels[self.estimates.experiments.metric] / 2
+
+    def testing(self, metric: int) -> Testing:
+        estimates = self.estimates
+        rows, settings = estimates.rows_of(metric), estimates.metric_settings[metric]
+        errors = estimates.experiments.std_error[rows], self.columns["test_sd"][rows]
+        return Testing(*errors, settings.significance_level, estimates.sign[metric])
+
     def unbiased(self, metric: int) -> Unbiased:
         selection, fit = self._parts[metric]
         codes = selection.group_metric, selection.experiment_metric
@@ -44,7 +55,7 @@ def adjust(estimates: Estimates) -> Adjustment:
     """Metrics that share their bias settings are fitted together."""
     alike = defaultdict(list)
     for metric, settings in enumerate(estimates.metric_settings):
-        alike[settings.to_model(settings.effect_scale), tuple(settings.bias_covariates)].append(metric)
+        alike[bias_model(settings), tuple(settings.bias_covariates)].append(metric)
     n = len(estimates.experiments.group)
     columns: Columns = {name: np.empty(n) for name in EFFECT_COLUMNS}
     notes, parts, traces = np.empty(n, dtype=np.int64), [], {}
@@ -70,6 +81,6 @@ def adjust(estimates: Estimates) -> Adjustment:
     )
     # An experiment that nothing gives an error for is never a win, but pooling needs a number for it.
     for metric in np.unique(estimates.experiments.metric[np.isnan(columns["test_sd"])]).tolist():
-        test_sd = columns["test_sd"][estimates.span(metric, estimates.experiments.metric)]
+        test_sd = columns["test_sd"][estimates.rows_of(metric)]
         np.copyto(test_sd, adjustment.unbiased(metric).noise, where=np.isnan(test_sd))
     return adjustment

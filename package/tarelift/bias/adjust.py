@@ -91,7 +91,7 @@ def _sampled(batch: Batch, result: BiasFit) -> Iterator[tuple[str, Ints, Fitted]
         true_effect = placebos.design[:, -1] * one.effect_unit
         sampled = sample_group(one.sample(), placebos.counts, true_effect, names[position], batch.model)
         if not sampled:
-            result.notes[group] |= Note.SAMPLER_STOPPED
+            result.notes[group] |= Note.SAMPLING_FAILED
             continue
         result.notes[group] |= Note.NOT_CONVERGED * (not sampled.has_converged)
         result.traces[group] = sampled.trace
@@ -115,7 +115,9 @@ def _describe(batch: Batch, fitted: Fitted, level: float, result: BiasFit) -> No
         unit = result.evidence.term_unit[groups, term]
         slopes = np.array(summarise_term(fitted.coarse, term, level)) / np.where(unit > 0, unit, np.nan)
         _store(result.slopes, (groups, term), dict(zip(SLOPE_COLUMNS, slopes, strict=True)))
-    result.notes[groups] |= (1 + result.slopes["slope_lower"][groups, -1] < LEAST_GAIN) * Note.INSENSITIVE
+    result.notes[groups] |= (
+        1 + result.slopes["slope_lower"][groups, -1] < LEAST_GAIN
+    ) * Note.INSENSITIVE_METHOD
 
 
 def _describe_jointly(batch: Batch, fitted: Fitted, level: float, result: BiasFit) -> None:

@@ -5,14 +5,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tarelift.effects.distribution import EffectDistribution
-from tarelift.effects.shrinkage import shrink
+from tarelift.effects.pooling import shrink_new
 from tarelift.errors import InputError, suggest
+from tarelift.pipeline.adjustment import adjust
+from tarelift.pipeline.effect_columns import effects_table, shrunk_columns
+from tarelift.pipeline.indexing import index_estimates
 from tarelift.settings import Settings
-from tarelift.tables.bias import adjust
-from tarelift.tables.effects import effects_table, shrunk_columns
-from tarelift.tables.estimates import index_estimates
-from tarelift.tables.launches import find_wins
-from tarelift.tables.pooling import readings
 
 
 def apply_distributions(
@@ -41,12 +39,8 @@ def apply_distributions(
     estimates = index_estimates(experiments, placebos, settings)
     adjustment, shrunk = adjust(estimates), {}
     for metric in np.unique(estimates.experiments.metric).tolist():
-        distribution, unbiased = distributions[estimates.metrics[metric]], adjustment.unbiased(metric)
-        # The part of a group's error that moved the whole distribution is not this estimate's own.
-        shared = np.full_like(unbiased.noise, distribution.shift_sd**2)
-        noise = np.sqrt(unbiased.noise**2 + np.maximum(unbiased.group_variance - shared, 0))
-        new = readings(adjustment, metric, unbiased.estimate, noise, shared)
-        result = shrink(distribution, new, estimates.sign[metric], settings.interval_level, None)
+        given = adjustment.unbiased(metric), adjustment.testing(metric), settings.interval_level
+        result = shrink_new(distributions[estimates.metrics[metric]], *given)
         shrunk[metric] = shrunk_columns(result, estimates.is_log[metric])
     is_launched = estimates.experiments.table["is_launched"].fill_null(False).to_numpy()
-    return effects_table(adjustment, shrunk, find_wins(adjustment), is_launched)
+    return effects_table(adjustment, shrunk, is_launched)

@@ -14,6 +14,11 @@ from tarelift.arrays import Floats
 _LARGEST_LOG = 300.0
 
 
+def as_log_ratio(lift: Floats, std_error: Floats) -> tuple[Floats, Floats]:
+    """By the delta method."""
+    return np.log1p(lift), std_error / (1 + lift)
+
+
 def as_reported(value: ArrayLike, is_log: ArrayLike) -> Floats:
     """A point, such as a quantile."""
     return np.where(is_log, np.expm1(np.minimum(value, _LARGEST_LOG)), value)[()]
@@ -30,3 +35,9 @@ def reported_moments(mean: Any, sd: Floats, is_log: bool) -> tuple[Floats, Float
         return mean, sd
     lift = as_reported(mean + sd**2 / 2, True)
     return lift, (1 + lift) * np.sqrt(as_reported(sd**2, True))
+
+
+def reported_loss(loss: Floats, mean: Floats, is_log: ArrayLike) -> Floats:
+    """Harm near zero is the same on both scales; a sure harm is reported as the lift that it is."""
+    side = np.where(loss >= np.abs(mean) / 2, np.sign(mean), 0)
+    return np.where(side == 0, loss, side * as_reported(side * loss, is_log))

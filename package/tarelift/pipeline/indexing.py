@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tarelift.arrays import Bools, Floats, Ints
+from tarelift.effects.scale import as_log_ratio
 from tarelift.errors import InputError
 from tarelift.schema import TEXT
 from tarelift.settings import Settings
@@ -59,6 +60,15 @@ class Estimates:
             raise InputError("A placebo's `true_effect` must be finite, and above -1 for a lift. Correct it.")
         return np.where(is_log, np.log1p(np.where(is_log, given, 0)), given)
 
+    @cached_property
+    def experiment(self) -> Ints:
+        """By row, a number that the arms and metrics of one experiment share."""
+        ids = self.experiments.table["experiment_id"].combine_chunks()
+        return pc.dictionary_encode(ids).indices.to_numpy().astype(np.int64)
+
+    def rows_of(self, metric: int) -> slice:
+        return self.span(metric, self.experiments.metric)
+
     def span(self, metric: int, codes: Ints) -> slice:
         """The rows of one metric, in any of the sorted metric codes."""
         return slice(*map(int, np.searchsorted(codes, [metric, metric + 1])))
@@ -86,8 +96,7 @@ def index_estimates(experiments: pa.Table, placebos: pa.Table, settings: Setting
     is_ratio = np.append(experiments["is_ratio"].fill_null(False).to_numpy(), np.ones(len(placebos), bool))
     is_log = np.bincount(metric_codes, ~is_ratio | (estimate <= -1), len(metrics)) == 0
     logged = is_log[metric_codes]
-    std_error[logged] /= 1 + estimate[logged]
-    estimate[logged] = np.log1p(estimate[logged])
+    estimate[logged], std_error[logged] = as_log_ratio(estimate[logged], std_error[logged])
 
     parts = slice(len(experiments)), slice(len(experiments), None)
     first, second = (

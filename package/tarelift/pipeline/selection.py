@@ -1,4 +1,4 @@
-"""From the two estimate tables to the arrays that the bias models take."""
+"""From the settings and the estimate tables to the model and the arrays that the bias models take."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,8 @@ from tarelift.arrays import Floats, Ints
 from tarelift.bias.batches import Tests
 from tarelift.bias.model import Model
 from tarelift.errors import InputError, suggest
-from tarelift.tables.estimates import Estimates, Rows
+from tarelift.pipeline.indexing import Estimates, Rows
+from tarelift.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,27 @@ class Selection:
     placebo_rows: Ints
     placebos: Tests
     covariates: tuple[str, ...]
+
+
+def bias_model(settings: Settings) -> Model:
+    priors = settings.priors
+    model = Model(
+        name=settings.bias_model or ("normal" if any(dict(priors).values()) else "auto"),
+        bias_mean=priors.bias_mean,
+        bias_sd=priors.bias_sd,
+        effect=None if priors.effect and priors.effect.is_flat else priors.effect,
+        borrows=settings.bias_borrowing,
+        asks_for_pymc=settings.engine == "pymc",
+        draws=settings.pymc_draws,
+        seed=settings.pymc_seed,
+        is_difference=settings.effect_scale == "difference",
+    )
+    if settings.engine == "exact" and not model.is_exact:
+        raise InputError(
+            "The setting `engine` is `exact`, but these priors or this `bias_model` need PyMC. "
+            "Set `engine` to `auto`."
+        )
+    return model
 
 
 def select(estimates: Estimates, metrics: list[int], model: Model, covariates: tuple[str, ...]) -> Selection:

@@ -1,45 +1,22 @@
-"""The tables that describe the placebos: their bias, its slopes, each one's check and the calibration."""
+"""The tables that describe the placebos: their bias, its slopes, their checks and their findings."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import ndtri
 
 from tarelift.arrays import Ints
-from tarelift.bias.notes import wording
+from tarelift.bias.calibration import coverage, judge
+from tarelift.bias.notes import Note, wording
 from tarelift.bias.results import BiasFit
-from tarelift.schema import COUNT, FLAG, NUMBER, TEXT, schema
-from tarelift.tables.bias_inputs import Selection
-from tarelift.tables.columns import to_table
-from tarelift.tables.estimates import Estimates
-from tarelift.tables.scale import as_reported
+from tarelift.effects.scale import as_reported
+from tarelift.pipeline.indexing import Estimates
+from tarelift.pipeline.selection import Selection
+from tarelift.tables.conversion import to_table
+from tarelift.tables.findings_table import finding_rows
+from tarelift.tables.layouts import SCHEMAS
 
-SCHEMAS = {
-    "bias": schema(
-        (TEXT, "metric placebo_group"),
-        (COUNT, "n_placebos"),
-        (TEXT, "model status"),
-        (NUMBER, "bias_mean bias_mean_lower bias_mean_upper bias_sd bias_sd_lower bias_sd_upper"),
-        (NUMBER, "expected_abs_bias inflation tail_dof pooled_effect_mean pooled_effect_sd"),
-        (TEXT, "engine"),
-        (NUMBER, "r_hat effective_sample_size"),
-        (COUNT, "divergences"),
-    ),
-    "bias_slopes": schema((TEXT, "metric placebo_group term"), (NUMBER, "slope slope_lower slope_upper")),
-    "calibration": schema(
-        (TEXT, "metric placebo_group"),
-        (NUMBER, "level"),
-        (COUNT, "n_placebos"),
-        (NUMBER, "raw_coverage held_out_coverage"),
-        (TEXT, "status"),
-    ),
-    "placebo_checks": schema(
-        (TEXT, "placebo_id metric placebo_group paired_with"),
-        (FLAG, "is_used"),
-        (NUMBER, "estimate std_error true_effect held_out_z held_out_p_value held_out_log_score influence"),
-    ),
-}
 _LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
 _CALIBRATION_STATUSES = pa.array(["ok", "no standard errors", "too few placebos to hold one out"])
 
@@ -55,7 +32,14 @@ _Piece = tuple[Ints, dict[str, Any]]
 
 def bias_tables(estimates: Estimates, parts: list[Part]) -> dict[str, pa.Table]:
     builders = {"bias": _bias, "bias_slopes": _slopes, "calibration": _calibration, "placebo_checks": _checks}
-    tables = {}
+    tables = {
+        "findings": pa.concat_tables(
+            [
+                SCHEMAS["findings"].empty_table(),
+                *(table for part in parts for table in _findings(estimates, *part)),
+            ]
+        )
+    }
     for name, build in builders.items():
         pieces = [build(estimates, *part) for part in parts]
         table = pa.concat_tables(
@@ -100,22 +84,12 @@ def _slopes(estimates: Estimates, own: Selection, fit: BiasFit) -> _Piece:
 def _calibration(estimates: Estimates, own: Selection, fit: BiasFit) -> _Piece:
     placebos, n_groups = fit.evidence.placebos, len(own.groups)
     levels = np.union1d(_LEVELS, estimates.settings.interval_level)
-    limits, count = ndtri((1 + levels) / 2), np.bincount(placebos.group, minlength=n_groups)
+    count = np.bincount(placebos.group, minlength=n_groups)
     groups = np.flatnonzero(count)
-
-    def coverage(z: np.ndarray) -> np.ndarray:
-        """Groups x levels, among the readings that have a score."""
-        is_scored = ~np.isnan(z)
-        cell = placebos.group[is_scored] * (len(levels) + 1) + np.searchsorted(limits, np.abs(z[is_scored]))
-        inside = (
-            np.bincount(cell, minlength=n_groups * (len(levels) + 1))
-            .reshape(n_groups, -1)[groups]
-            .cumsum(axis=1)
-        )
-        return (inside[:, :-1] / np.where(inside[:, -1:] > 0, inside[:, -1:], np.nan)).ravel()
-
-    raw = coverage(placebos.error / np.where(placebos.std_error > 0, placebos.std_error, np.nan))
-    held_out = coverage(fit.checks["held_out_z"])
+    raw, held_out = (
+        coverage(z, placebos.group, n_groups, levels)[groups].ravel()
+        for z in (placebos.z_score, fit.checks["held_out_z"])
+    )
     columns = {
         "level": np.tile(levels, len(groups)),
         "n_placebos": np.repeat(count[groups], len(levels)),
@@ -136,3 +110,16 @@ def _checks(estimates: Estimates, own: Selection, fit: BiasFit) -> _Piece:
     }
     columns["influence"] = fit.coefficients[own.placebos.group, 0] - columns["mean_without"]
     return rows, {**{name: given[name] for name in given.column_names}, **columns, "is_used": reading >= 0}
+
+
+def _findings(estimates: Estimates, own: Selection, fit: BiasFit) -> Iterator[pa.Table]:
+    """A verdict on each group that serves an experiment, then the notes on groups and on experiments."""
+    served = np.flatnonzero(np.bincount(own.experiments.group))
+    verdicts, shift = judge(fit, estimates.settings.interval_level)
+    yield finding_rows(verdicts[served], estimates.groups.take(own.groups[served]), shift[served])
+    for notes, table, rows in (
+        (fit.notes[served], estimates.groups, own.groups[served]),
+        (fit.evidence.experiment_notes, estimates.experiments.table, own.experiment_rows),
+    ):
+        for note in Note(int(np.bitwise_or.reduce(notes))):
+            yield finding_rows(str(note.name).lower(), table.take(rows[notes & note > 0]))

@@ -1,0 +1,1 @@
+"""Launches, policies and impact: arrays in, arrays out."""

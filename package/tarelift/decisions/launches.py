@@ -1,0 +1,14 @@
+"""Which variant of an experiment would launch."""
+
+import numpy as np
+
+from tarelift.arrays import Bools, Floats, Ints
+
+
+def best_winners(is_win: Bools, gain: Floats, contest: Ints) -> Bools:
+    """At most one row of each `contest`: the winner with the greatest gain."""
+    wins = np.flatnonzero(is_win)
+    wins = wins[np.argsort(-gain[wins], kind="stable")]
+    chosen = np.zeros(len(is_win), dtype=bool)
+    chosen[wins[np.unique(contest[wins], return_index=True)[1]]] = True
+    return chosen

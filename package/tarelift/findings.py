@@ -1,0 +1,63 @@
+"""Every verdict that `tarelift__findings` can hold, under its stable code."""
+
+from typing import NamedTuple
+
+
+class Finding(NamedTuple):
+    """Where a `status` column gives a finding, it has the words of `message`."""
+
+    message: str
+    advice: str | None = None
+    severity: str = "warning"
+
+
+_ADD_PLACEBOS = "Add A/A tests, or runs of the same method where nothing changed."
+_USE_ADJUSTED = "Use the adjusted and shrunk numbers, which allow for it."
+_LIKE_DESIGN = "Give it placebos of its own design."
+_MORE_DRAWS = "Raise `pymc_draws`, or choose priors that the exact engine takes."
+
+FINDINGS = {
+    # Each placebo group that serves an experiment has one of these five.
+    "biased": Finding("the placebos are shifted from the truth", _USE_ADJUSTED),
+    "overconfident": Finding("raw intervals miss the truth too often", _USE_ADJUSTED),
+    "may_be_biased": Finding("the placebos may be shifted from the truth", _ADD_PLACEBOS, "info"),
+    "no_sign_of_bias": Finding("the placebos show no clear bias", None, "info"),
+    "not_checked": Finding("bias was not measured", _ADD_PLACEBOS),
+    # How a group was adjusted.
+    "no_placebos": Finding("not adjusted: no placebos", _ADD_PLACEBOS, "info"),
+    "placebos_without_scale": Finding(
+        "not adjusted: placebos are exact and have no standard error", "Give them standard errors."
+    ),
+    "sampling_failed": Finding("not adjusted: sampling failed", _MORE_DRAWS),
+    "not_converged": Finding("sampling failed to converge", _MORE_DRAWS),
+    "priors_only": Finding("priors only: no placebos", _ADD_PLACEBOS, "info"),
+    "borrowed": Finding("borrowed from other groups: no placebos", _ADD_PLACEBOS, "info"),
+    "identical_placebos": Finding("identical placebos, counted once", "Look for a repeated row."),
+    "overlapping_placebos": Finding(
+        "placebos overlap in time, so only some are used", "Give windows that share no day."
+    ),
+    "few_placebos": Finding("few placebos", _ADD_PLACEBOS),
+    "too_few_for_flat": Finding("default priors: too few placebos for flat ones", _ADD_PLACEBOS),
+    "drifting_placebos": Finding("placebos drift with their date", "Add `date` to `bias_covariates`."),
+    "unpaired_placebos": Finding(
+        "some placebos could not be paired", "Check `paired_with`, and give standard errors."
+    ),
+    "insensitive_method": Finding("positive controls barely show their effect", "Check the method."),
+    # Single experiments.
+    "quieter_placebos": Finding("unlike its placebos: they are much quieter", _LIKE_DESIGN),
+    "noisier_placebos": Finding("unlike its placebos: they are much noisier", _LIKE_DESIGN),
+    "extrapolated": Finding("unlike its placebos: a covariate is far outside their range", _LIKE_DESIGN),
+    # Metrics.
+    "too_few_experiments": Finding("not shrunk: fewer than 5 experiments", "Add earlier experiments."),
+    "no_signal": Finding("no signal found", "Noise could explain these estimates. Run larger tests."),
+    "no_wins": Finding("no wins", None, "info"),
+    "wins_gain_nothing": Finding("wins add up to no gain", "Treat these wins as luck."),
+    "only_launches": Finding("only launched experiments: add the rest", "Add those that didn't launch."),
+    "hypothetical_launches": Finding(
+        "hypothetical: no launches recorded", "Add `is_launched`, or set `primary_metric`.", "info"
+    ),
+}
+
+
+def status_of(*codes: str) -> str:
+    return "; ".join(FINDINGS[code].message for code in codes) or "ok"

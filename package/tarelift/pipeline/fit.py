@@ -1,0 +1,85 @@
+"""Every fitted table from the two estimate tables: bias, then the distribution, then decisions."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from threadpoolctl import ThreadpoolController
+
+from tarelift.arrays import Bools
+from tarelift.decisions.launches import best_winners
+from tarelift.effects.distribution import EffectDistribution
+from tarelift.pipeline.adjustment import Adjustment, adjust
+from tarelift.pipeline.effect_columns import effects_table
+from tarelift.pipeline.indexing import index_estimates
+from tarelift.pipeline.metric_fit import fit_metric
+from tarelift.schema import TEXT
+from tarelift.settings import Settings
+from tarelift.tables.conversion import stack
+from tarelift.tables.findings_table import finding_rows
+from tarelift.tables.layouts import SCHEMAS
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`tables` follows `SCHEMAS`."""
+
+    tables: dict[str, pa.Table]
+    distributions: dict[str, EffectDistribution]
+    traces: dict[tuple[str, str], Any]
+
+
+# A threaded BLAS is slower on matrices this small, and its sums would depend on the thread count.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
+def fit_metrics(
+    experiments: pa.Table, placebos: pa.Table, settings: Settings, wanted: Collection[str] | None = None
+) -> Fit:
+    """Fit the `wanted` metrics, or all. The rows must include those of the metrics that they draw on, and
+    no other metric changes their results.
+
+    The tables follow `EXPERIMENTS` and `PLACEBOS`, and every row must be usable.
+    """
+    estimates = index_estimates(experiments, placebos, settings)
+    adjustment, names = adjust(estimates), estimates.metrics
+    is_launched, is_hypothetical = _launches(adjustment)
+    unwanted = set() if wanted is None else set(names) - set(wanted)
+    fits = {
+        metric: fit_metric(adjustment, metric, is_launched, bool(is_hypothetical[metric]))
+        for metric in np.unique(estimates.experiments.metric).tolist()
+        if names[metric] not in unwanted
+    }
+    shrunk = {metric: fit.shrunk for metric, fit in fits.items() if fit.shrunk}
+    tables = {"effects": effects_table(adjustment, shrunk, is_launched), **adjustment.tables}
+    for name in SCHEMAS.keys() - tables.keys():
+        runs = [{"metric": names[m], **fit.runs[name]} for m, fit in fits.items() if name in fit.runs]
+        tables[name] = stack(runs, SCHEMAS[name])
+    subjects = pa.table({"metric": pa.array([names[m] for m, fit in fits.items() for _ in fit.codes], TEXT)})
+    findings = finding_rows([code for fit in fits.values() for code in fit.codes], subjects)
+    order = [(name, "ascending") for name in ("metric", "code")]
+    tables["findings"] = pa.concat_tables([findings, tables["findings"]]).sort_by(order)
+    if unwanted:
+        tables = {name: table.filter(~pc.field("metric").isin(unwanted)) for name, table in tables.items()}
+    distributions = {names[m]: fit.distribution for m, fit in fits.items() if fit.distribution}
+    return Fit({name: tables[name] for name in SCHEMAS}, distributions, adjustment.traces)
+
+
+def _launches(adjustment: Adjustment) -> tuple[Bools, Bools]:
+    """By experiment, whether it launched; by metric, whether that is only hypothetical."""
+    estimates, primary = adjustment.estimates, adjustment.estimates.settings.primary_metric
+    table, metric, n_metrics = (
+        estimates.experiments.table,
+        estimates.experiments.metric,
+        len(estimates.metrics),
+    )
+    flag, gain = table["is_launched"], estimates.sign[metric] * adjustment.columns["adjusted_mean"]
+    is_recorded = np.bincount(metric, flag.is_valid().to_numpy(), n_metrics) > 0
+    inferred = best_winners(adjustment.is_win, gain, estimates.experiment * n_metrics + metric)
+    if primary is not None:
+        variant = pc.dictionary_encode(table["variant"].combine_chunks()).indices.to_numpy()
+        arm = estimates.experiment * len(table) + variant
+        inferred = np.isin(arm, arm[inferred & pc.equal(table["metric"], primary).to_numpy()])
+    is_launched = np.where(is_recorded[metric], flag.fill_null(False).to_numpy(), inferred)
+    return is_launched, ~is_recorded & (primary is None)

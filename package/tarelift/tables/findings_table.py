@@ -1,0 +1,23 @@
+"""Rows of the findings table, from codes."""
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tarelift.findings import FINDINGS
+from tarelift.schema import NUMBER, TEXT
+from tarelift.tables.conversion import to_table
+from tarelift.tables.layouts import SCHEMAS
+
+_CATALOGUE = pa.Table.from_pylist([{"code": code, **finding._asdict()} for code, finding in FINDINGS.items()])
+
+
+def finding_rows(codes: Any, subjects: pa.Table, size: Any = None) -> pa.Table:
+    """One code for all `subjects`, or one for each. They bring as much of the key as they have."""
+    n, layout = len(subjects), SCHEMAS["findings"]
+    codes = pa.repeat(codes, n) if isinstance(codes, str) else pa.array(codes, TEXT)
+    texts = _CATALOGUE.take(pc.index_in(codes, _CATALOGUE["code"]))
+    columns = dict.fromkeys(layout.names, pa.nulls(n, TEXT))
+    columns |= {name: table[name] for table in (subjects, texts) for name in table.column_names}
+    return to_table(columns | {"size": pa.nulls(n, NUMBER) if size is None else size}, layout)
