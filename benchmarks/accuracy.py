@@ -3,6 +3,8 @@
 A method's score is the geometric mean, over shapes and noises, of its mean absolute quantile error.
 """
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
@@ -12,7 +14,7 @@ from tarelift.effects.deconvolution import fit_distribution
 from tarelift.effects.distribution import Corpus
 from tests.statistical.shapes import QUANTILES, SHAPES, std_errors, true_quantiles
 
-REPEATS = {100: 5, 1000: 3, 10_000: 1}
+REPEATS = {100: 5, 1000: 3, 10_000: 1, 100_000: 1}
 POINTS = np.linspace(-15, 15, 12_001)
 
 
@@ -30,12 +32,16 @@ def scores(n: int, repeats: int) -> pd.Series:
         method: [fit_distribution(Corpus(y, s, s), method)[1].effect for y, s in corpora]
         for method in ("simex", "normal_basis", "quadratic", "normal_eb")
     }
+    with patch("tarelift.tuning.REMAINDER_BAR", np.inf):
+        found["reference alone"] = [fit_distribution(Corpus(y, s, s))[1].effect for y, s in corpora]
     for mode in ("0", "estimate"):
         found[f"ashr, mode {mode}"] = list(map(mixture_quantiles, fit_ashr(corpora, mode)))
     truths = {shape: true_quantiles(shape) for shape in SHAPES}
     truth = np.array([truths[shape] for shape, _ in cases])
     table = pd.DataFrame({method: np.abs(own - truth).mean(axis=1) for method, own in found.items()})
-    return np.exp(np.log(table.groupby(list(map(str, cases))).mean()).mean())
+    table = table.groupby(list(map(str, cases))).mean()
+    best = {"simex over the reference, at best": (table["simex"] / table["reference alone"]).min()}
+    return pd.concat([np.exp(np.log(table).mean()), pd.Series(best)])
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from textwrap import dedent
 import duckdb
 import pytest
 
+from tarelift.findings import FINDINGS
 from tarelift.settings import Settings
 from tests.support import ROOT
 
@@ -65,3 +66,8 @@ def test_the_readme_lists_every_page():
 def test_the_settings_page_names_every_setting():
     page = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
     assert [name for name in Settings.model_fields if f"`{name}`" not in page] == []
+
+
+def test_the_outputs_page_names_every_finding():
+    page = (ROOT / "docs/outputs.md").read_text(encoding="utf-8")
+    assert [code for code in FINDINGS if f"`{code}`" not in page] == []

@@ -1,14 +1,18 @@
 """Array types and the few array idioms that the numerical modules share."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 from scipy.special import ndtr
 
 Floats = NDArray[np.floating]
 Ints = NDArray[np.signedinteger]
 Bools = NDArray[np.bool_]
+
+softmax = partial(special.softmax, axis=-1)
 
 # Elements in one working array. At this size temporaries stay in cache.
 _BLOCK = 1 << 16
@@ -39,10 +43,10 @@ def quick_normal_cdf(z: Floats) -> Floats:
     return _TABLE.take(knot) + (share - knot) * _TABLE_RISE.take(knot)
 
 
-def softmax(log_weight: Floats) -> Floats:
-    """Weights along the last axis that sum to one."""
-    weight = np.exp(log_weight - log_weight.max(axis=-1, keepdims=True))
-    return weight / weight.sum(axis=-1, keepdims=True)
+def log_sum(log_mass: Floats) -> Floats:
+    """Along the last axis. SciPy's `logsumexp` takes five times as long."""
+    peak = log_mass.max(axis=-1)
+    return peak + np.log(np.exp(log_mass - peak[..., None]).sum(axis=-1))
 
 
 def invert_cdf(points: Floats, cdf: Floats, probabilities: Floats) -> Floats:

@@ -133,9 +133,11 @@ def _describe_jointly(batch: Batch, fitted: Fitted, level: float, result: BiasFi
         return
     if effect := batch.model.effect:
         lone = np.flatnonzero(batch.served.count[batch.groups] == 1)
-        for own in batch.take(lone).predictions(fitted.fine.take(lone)):
+        for served in batch.take(lone).predictions(fitted.fine.take(lone)):
             replace_columns(
-                lone[own.positions], with_experiment(own.posterior, own.error, own.estimate, effect), {}
+                lone[served.positions],
+                with_experiment(served.posterior, served.error, served.estimate, effect),
+                {},
             )
     if not fitted.fine.is_heavy and batch.model.name != "binomial":
         for pooled in pool_effects(batch, fitted.fine, result.has_pairs[batch.groups]):
@@ -144,10 +146,12 @@ def _describe_jointly(batch: Batch, fitted: Fitted, level: float, result: BiasFi
 
 def _adjust(batch: Batch, posterior: Posterior, level: float, sign: Floats, result: BiasFit) -> None:
     """Each experiment's effect, given its group's placebos and itself alone."""
-    for own in batch.predictions(posterior):
-        effect = null = own.error.subtracted_from(own.estimate)
+    for served in batch.predictions(posterior):
+        effect = null = served.error.subtracted_from(served.estimate)
         if batch.has_slope:
-            effect = undo_slope(own.posterior, own.error, own.estimate, batch.effect_unit[own.positions])
+            effect = undo_slope(
+                served.posterior, served.error, served.estimate, batch.effect_unit[served.positions]
+            )
         if batch.model.effect:
             effect = with_prior(effect, batch.model.effect)
-        _store(result.experiments, own.rows, summarise_effects(null, effect, level, sign[own.rows]))
+        _store(result.experiments, served.rows, summarise_effects(null, effect, level, sign[served.rows]))

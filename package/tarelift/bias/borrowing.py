@@ -13,16 +13,16 @@ _MIN_LENDERS = 4
 
 
 def borrow(placebos: ErrorReadings, n_groups: int) -> Floats:
-    """A `guide` for `Model.sample`: all NaN where too few groups have placebos to lend.
+    """Priors for `Model.sample`: all NaN where too few groups have placebos to lend.
 
     The groups' mean errors are fitted as if they were placebos. That shows how alike the groups are, and
     each group's prior for `bias_mean` is what the others predict for it.
     """
-    guide, group = np.full((n_groups, 3), np.nan), placebos.group
+    borrowed, group = np.full((n_groups, 3), np.nan), placebos.group
     count = np.bincount(group, minlength=n_groups)
     lends = count > 0
     if lends.sum() < _MIN_LENDERS:
-        return guide
+        return borrowed
     mean = group_mean(group, placebos.error, n_groups)
     # With one placebo a group, the scatter between groups is all that bounds the scatter within one.
     freedom = len(group) - lends.sum()
@@ -32,14 +32,14 @@ def borrow(placebos: ErrorReadings, n_groups: int) -> Floats:
     typical = np.mean(placebos.std_error**2)
     bias_variance = max(scatter - typical, 0) + max(scatter, typical) * np.sqrt(2 / freedom)
     if not bias_variance:
-        return guide
+        return borrowed
     weight = 1 / (placebos.std_error**2 + bias_variance)
     total = np.bincount(group, weight, n_groups)[lends]
     mean, variance = np.bincount(group, weight * placebos.error, n_groups)[lends] / total, 1 / total
 
     ones = np.ones((1, len(mean)))
     means = ErrorReadings(mean[None], np.sqrt(variance)[None], ones.astype(np.int64), ones[..., None], ones)
-    sample = Model().sample(means, ones > 0, np.zeros(1), guide[:1])
+    sample = Model().sample(means, ones > 0, np.zeros(1), borrowed[:1])
     fit = integrate(normal, sample, is_thorough=False).fine
     between = float(fit.mass[0] @ fit.bias_sd[0] ** 2)
     precision, pull = np.zeros((2, n_groups))

@@ -22,7 +22,9 @@ def choose(sample: Sample, name: str, is_thorough: bool) -> list[tuple[str, Ints
     is_tied = (ties > 1) & (2 * ties > sample.present.sum(axis=1))
     if name == "student_t" and is_tied.any():
         parts = ("normal", everyone[is_tied]), (name, everyone[~is_tied])
-        return [(own, x, integrate(_MODELS[own], sample.take(x), is_thorough)) for own, x in parts if len(x)]
+        return [
+            (model, x, integrate(_MODELS[model], sample.take(x), is_thorough)) for model, x in parts if len(x)
+        ]
     first = "normal" if name == "auto" else name
     fitted = integrate(_MODELS[first], sample, is_thorough)
     fits = [(first, everyone, fitted)]

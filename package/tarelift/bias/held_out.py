@@ -44,8 +44,8 @@ def hold_out(batch: Batch, name: str, posterior: Posterior) -> Iterator[tuple[In
         yield rows[chosen[~has_scale]], dict.fromkeys(CHECK_COLUMNS, np.array(np.nan))
         if has_scale.any():
             for _, positions, without in choose(rest.take(has_scale).sample(), name, is_thorough=False):
-                own = rows[chosen[has_scale][positions]]
-                yield own, _by_refit(without.fine, batch.placebos(own))
+                left_out = rows[chosen[has_scale][positions]]
+                yield left_out, _by_refit(without.fine, batch.placebos(left_out))
 
 
 def _by_subtraction(posterior: Posterior, readings: ErrorReadings) -> tuple[Columns, Bools]:

@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from tarelift.arrays import Floats, normal_pdf
-from tarelift.bias.quadrature import log_sum
+from tarelift.arrays import Floats, log_sum, normal_pdf
 
 _MAX_STEPS = 60
 

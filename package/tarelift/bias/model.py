@@ -57,19 +57,21 @@ class Model:
         is_improper = self.bias_sd and self.bias_sd.is_flat and width < MIN_FOR_FLAT
         return replace(self, bias_sd=None) if is_improper else self
 
-    def sample(self, readings: ErrorReadings, present: Bools, effect_unit: Floats, guide: Floats) -> Sample:
+    def sample(
+        self, readings: ErrorReadings, present: Bools, effect_unit: Floats, borrowed: Floats
+    ) -> Sample:
         """Dense readings with their priors. A prior that isn't exact is left at its default.
 
-        `guide` (groups x 3) holds a mean and sd for `bias_mean` and a mean for `bias_sd`. They replace the
+        `borrowed` (groups x 3) holds a mean and sd for `bias_mean` and a mean for `bias_sd`. They replace the
         default priors unless they are NaN.
         """
         error, n_terms = readings.error, readings.design.shape[2]
         # The standard error alone is too small a unit under large bias.
         size = np.sqrt(np.vecdot(error * present, error) / np.maximum(present.sum(axis=1), 1))
         unit = np.maximum(padded_median(readings.std_error, present), size)
-        unit = np.where(unit > 0, unit, guide[:, 2])
+        unit = np.where(unit > 0, unit, borrowed[:, 2])
         defaults = np.column_stack([0 * unit, _PRIOR_WIDTH * unit, _PRIOR_WIDTH * unit])
-        location, location_sd, sd_mean = np.where(np.isnan(guide), defaults, guide).T
+        location, location_sd, sd_mean = np.where(np.isnan(borrowed), defaults, borrowed).T
         mean, precision = np.zeros((len(unit), n_terms)), np.repeat(unit[:, None] ** -2, n_terms, axis=1)
         mean[:, 0], precision[:, 0] = location, location_sd**-2
         if self.bias_mean and self.bias_mean.is_exact:
@@ -80,7 +82,7 @@ class Model:
         belief = Belief(mean, precision[..., None] * np.eye(n_terms), sd_mean, sd_prior)
         return Sample.of(error, readings.std_error**2, present, readings.design, belief)
 
-    def vanishing_guide(self) -> Floats:
+    def vanishing_prior(self) -> Floats:
         """Without placebos nothing can scale a default prior, so a parameter with none is held at zero."""
         prior = self.bias_sd or self.bias_mean
         assert prior

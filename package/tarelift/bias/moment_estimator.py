@@ -3,6 +3,10 @@
 `adjusted_sd` is cautious by design. Deconvolving with it would subtract more noise than there is and
 erase real effects. So here the groups of a metric teach each other what their bias parameters are
 like (linear empirical Bayes, by moments), and the error is the one that this implies.
+
+With weights w = 1 / (std_error² + t) and residuals r about a group's weighted mean m, its `bias_sd`
+squared is t = (sum w r² - sum f std_error²) / sum f, where f = w (1 - w / sum w) (DerSimonian and Kacker
+2007). Each group's m and t are then pulled towards the mean over groups (Morris 1983).
 """
 
 from dataclasses import dataclass
@@ -41,8 +45,8 @@ class Unbiased:
 def remove_bias(fit: BiasFit, groups: slice, rows: slice) -> Unbiased:
     """For the metric that has these groups and these experiments."""
     evidence, n_groups = fit.evidence, groups.stop - groups.start
-    own = slice(*np.searchsorted(evidence.placebos.group, [groups.start, groups.stop]))
-    placebos, experiments = evidence.placebos.take(own), evidence.experiments.take(rows)
+    span = slice(*np.searchsorted(evidence.placebos.group, [groups.start, groups.stop]))
+    placebos, experiments = evidence.placebos.take(span), evidence.experiments.take(rows)
     member, group = placebos.group - groups.start, experiments.group - groups.start
     fitted = {name: np.nan_to_num(values[groups]) for name, values in fit.groups.items()}
     coefficients, covariance = fit.coefficients[groups], fit.covariance[groups]
@@ -76,7 +80,7 @@ def remove_bias(fit: BiasFit, groups: slice, rows: slice) -> Unbiased:
     estimate = experiments.error - offset[group] - dot(terms, coefficients[group, 1:])
     doubted = np.ones(len(group))
     paired = np.flatnonzero(evidence.partner[rows] >= 0)
-    partner = evidence.partner[rows][paired] - own.start
+    partner = evidence.partner[rows][paired] - span.start
     paired, partner = paired[is_kept[partner]], partner[is_kept[partner]]
     doubted[paired] = noise[partner] / (noise[partner] + bias_variance[paired])
     estimate[paired] -= (1 - doubted[paired]) * (error[partner] - offset[group[paired]])

@@ -1,14 +1,15 @@
 """The normal placebo models, exact by quadrature.
 
 A test's bias is b ~ N(bias_mean, bias_sd) and its estimate y ~ N(effect + b, inflation * std_error).
+This is the empirical null of Schuemie et al. 2014, with its parameters integrated out.
 Given `bias_sd` and `inflation` all is Gaussian, so each node carries a normal posterior for `bias_mean`.
 """
 
 import numpy as np
 
-from tarelift.arrays import Floats
+from tarelift.arrays import Floats, log_sum
 from tarelift.bias.posterior import Posterior
-from tarelift.bias.quadrature import bracket, condense, log_sum
+from tarelift.bias.quadrature import bracket, condense
 from tarelift.bias.sample import Sample, regress
 
 # The default prior: inflation - 1 ~ Exponential with this mean.

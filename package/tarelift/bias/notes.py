@@ -33,7 +33,7 @@ def wording(notes: Ints) -> np.ndarray:
     """A status for each set of notes."""
     distinct, index = np.unique(notes, return_inverse=True)
     texts = [
-        "; ".join(FINDINGS[str(note.name).lower()].message for note in Note(own)) or "ok"
-        for own in distinct.tolist()
+        "; ".join(FINDINGS[str(note.name).lower()].message for note in Note(flags)) or "ok"
+        for flags in distinct.tolist()
     ]
     return np.array(texts, dtype=object)[index]

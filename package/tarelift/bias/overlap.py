@@ -7,6 +7,9 @@ from tarelift.bias.batches import Tests
 from tarelift.bias.notes import Note
 
 _MIN_PLACEBOS = 8
+# Neighbours overlap if their correlation is this many standard errors above 0, and their stride is above
+# 2 + _STRIDE_SLACK / n. Independent placebos are then thinned in 0.7% of groups of 8, and 0.1% of 20.
+_CORRELATED, _STRIDE_SLACK = 1.5, 40
 
 
 def thin_overlaps(placebos: Tests, n_groups: int) -> tuple[Bools, Ints]:
@@ -44,9 +47,10 @@ def thin_overlaps(placebos: Tests, n_groups: int) -> tuple[Bools, Ints]:
     # that share all but one part in `stride` differ by that much less.
     noise = np.bincount(group, placebos.std_error[rows] ** 2) / n
     stride = 2 * noise * (n - 1) / np.maximum(squared_steps(error), 1e-300)
-    is_overlapping = is_series & (correlation > 1.5 * chance) & (stride > 2 + 40 / n)
+    is_overlapping = is_series & (correlation > _CORRELATED * chance) & (stride > 2 + _STRIDE_SLACK / n)
     # Without standard errors, only correlation about the trend tells overlap from drift.
-    is_wandering = is_correlated & (serial_correlation(error - trend[group] * time) > 1.5 * chance)
+    is_wandering = is_correlated & (serial_correlation(error - trend[group] * time) > _CORRELATED * chance)
+    # Kendall's correction for the bias of a serial correlation.
     corrected = np.minimum(correlation + (1 + 3 * correlation) / n, 0.999)
     stride = np.where(noise > 0, stride, 2 / (1 - corrected))
     is_overlapping |= (noise == 0) & is_wandering

@@ -64,11 +64,11 @@ def _fit_jointly(
     mean, covariance, effect_sd = np.empty_like(prior_mean), np.empty_like(prior_precision), np.empty(nodes)
     for part in blocks(nodes, 4 * present.shape[1]):
         groups = owner[part]
-        own, partner, between = experiments.take(groups), partners.take(groups), bias_variance[part]
+        tests, partner, between = experiments.take(groups), partners.take(groups), bias_variance[part]
         trust = is_paired[groups] * between / (between + noise_scale[part] * partner.std_error**2)
-        error = own.error - trust * partner.error
-        variance = noise_scale[part] * own.std_error**2 + between * (1 - trust)
-        design = np.dstack([np.ones(trust.shape), own.design - trust[..., None] * partner.design])
+        error = tests.error - trust * partner.error
+        variance = noise_scale[part] * tests.std_error**2 + between * (1 - trust)
+        design = np.dstack([np.ones(trust.shape), tests.design - trust[..., None] * partner.design])
         unit = np.ptp(error, axis=1) + np.sqrt(variance.max(axis=1))
         belief = Belief(prior_mean[part], prior_precision[part], unit, HALF_FLAT)
         fitted = integrate(

@@ -37,7 +37,7 @@ class Batch(Rowwise):
     groups: Ints
     rows: Ints
     present: Bools
-    guide: Floats
+    borrowed: Floats
     has_slope: bool
     model: Model
     evidence: Evidence
@@ -65,7 +65,7 @@ class Batch(Rowwise):
         return replace(readings, design=readings.design[..., : self.n_terms])
 
     def sample(self) -> Sample:
-        return self.model.sample(self.placebos(self.rows), self.present, self.effect_unit, self.guide)
+        return self.model.sample(self.placebos(self.rows), self.present, self.effect_unit, self.borrowed)
 
     def predictions(self, posterior: Posterior) -> Iterator[Served]:
         """The experiments that the groups serve, in blocks."""
@@ -75,14 +75,14 @@ class Batch(Rowwise):
             chosen = np.flatnonzero((partner >= 0) == is_paired)
             for part in blocks(len(chosen), posterior.n_components * (16 if self.has_slope else 2)):
                 some = chosen[part]
-                own, given = self.experiments(rows[some]), posterior.take(position[some])
-                estimate, std_error = own.error, own.std_error
+                tests, given = self.experiments(rows[some]), posterior.take(position[some])
+                estimate, std_error = tests.error, tests.std_error
                 if self.model.name == "binomial":
                     from tarelift.bias.sampling import draw_contrasts
 
-                    estimate, std_error = draw_contrasts(own, given.bias_sd.shape[1], self.model)
+                    estimate, std_error = draw_contrasts(tests, given.bias_sd.shape[1], self.model)
                 error = predict(
-                    given, own.design, std_error, self.placebos(partner[some]) if is_paired else None
+                    given, tests.design, std_error, self.placebos(partner[some]) if is_paired else None
                 )
                 yield Served(position[some], rows[some], given, estimate, error)
 
@@ -91,16 +91,16 @@ def plan_batches(evidence: Evidence, model: Model, families: Sequence[int], note
     """Adds to `notes` why a group is left out or needs care."""
     n_groups, placebos, experiments = len(notes), evidence.placebos, evidence.experiments
     members, served = Membership(placebos.group, n_groups), Membership(experiments.group, n_groups)
-    guide = np.full((n_groups, 3), np.nan)
+    borrowed = np.full((n_groups, 3), np.nan)
     for start, stop in pairwise(families if model.borrows else ()):
-        own = placebos.take(slice(*np.searchsorted(placebos.group, [start, stop])))
-        guide[start:stop] = borrow(replace(own, group=own.group - start), stop - start)
+        lenders = placebos.take(slice(*np.searchsorted(placebos.group, [start, stop])))
+        borrowed[start:stop] = borrow(replace(lenders, group=lenders.group - start), stop - start)
 
     is_empty = members.count == 0
-    can_borrow = ~np.isnan(guide[:, 0]) & (not (model.bias_mean and model.bias_mean.is_flat))
+    can_borrow = ~np.isnan(borrowed[:, 0]) & (not (model.bias_mean and model.bias_mean.is_flat))
     is_alone = is_empty & ~can_borrow & model.stands_alone
     if is_alone.any():
-        guide[is_alone] = model.vanishing_guide()
+        borrowed[is_alone] = model.vanishing_prior()
     # An experiment without a standard error needs placebos to stand in for it.
     has_errors = np.bincount(experiments.group, experiments.std_error == 0, n_groups) == 0
     is_fitted = ~is_empty | ((can_borrow | is_alone) & has_errors)
@@ -115,5 +115,5 @@ def plan_batches(evidence: Evidence, model: Model, families: Sequence[int], note
             proper = model.for_width(width)
             notes[groups] |= Note.TOO_FEW_FOR_FLAT * (proper is not model)
             yield Batch(
-                groups, *members.dense(groups, width), guide[groups], has_slope, proper, evidence, served
+                groups, *members.dense(groups, width), borrowed[groups], has_slope, proper, evidence, served
             )

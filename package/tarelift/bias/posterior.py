@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tarelift.arrays import Floats, softmax
+from tarelift.arrays import Floats, log_sum, softmax
 from tarelift.bias.batches import Rowwise
-from tarelift.bias.quadrature import ScaleRange, bracket, condense, log_sum
+from tarelift.bias.quadrature import ScaleRange, bracket, condense
 from tarelift.bias.sample import Sample
 
 # The Student-t model's degrees of freedom, equally likely beforehand.

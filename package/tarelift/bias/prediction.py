@@ -36,13 +36,15 @@ def predict(
 ) -> Prediction:
     """`posterior` has a row for each test. `partner` holds the placebo readings that share their bias."""
     stretch, chances = posterior.tails
-    design, own, offset = design[:, None], posterior.scale_squared(std_error), np.zeros(1)
+    design, deviation, offset = design[:, None], posterior.scale_squared(std_error), np.zeros(1)
     weight = posterior.weight @ chances if posterior.is_heavy else posterior.weight
     if partner:
         scale_squared = posterior.scale_squared(partner.std_error)
         trust = posterior.bias_sd**2 / scale_squared
         design = design - trust[..., None] * partner.design[:, None]
-        own = posterior.inflation**2 * (std_error[:, None] ** 2 + trust * partner.std_error[:, None] ** 2)
+        deviation = posterior.inflation**2 * (
+            std_error[:, None] ** 2 + trust * partner.std_error[:, None] ** 2
+        )
         offset = trust * partner.error[:, None]
         if posterior.is_heavy:
             # The pair shares its stretch too, so a wild placebo casts doubt on its own experiment.
@@ -50,7 +52,7 @@ def predict(
             fit = softmax(log_normal(residual[..., None], scale_squared[..., None] * stretch))
             weight = fit * (posterior.weight / (fit @ chances.T) @ chances)
     lever = dot(posterior.covariance, design[..., None, :])
-    variance = dot(lever, design)[..., None] + own[..., None] * stretch
+    variance = dot(lever, design)[..., None] + deviation[..., None] * stretch
     return Prediction(weight, dot(posterior.mean, design) + offset, variance, lever)
 
 

@@ -100,9 +100,3 @@ def condense(points: Floats, mass: Floats, size: int) -> tuple[Floats, Floats]:
             previous, current = current, following / np.maximum(link, 1e-300)[:, None]
     values, vectors = np.linalg.eigh(jacobi)
     return np.clip(values, points[:, :1], points[:, -1:]), vectors[:, 0] ** 2
-
-
-def log_sum(log_mass: Floats) -> Floats:
-    """The log of the summed masses along the last axis."""
-    peak = log_mass.max(axis=-1)
-    return peak + np.log(np.exp(log_mass - peak[..., None]).sum(axis=-1))

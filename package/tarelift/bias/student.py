@@ -1,5 +1,6 @@
 """The Student-t placebo model, by quadrature over `bias_sd`, the degrees of freedom and the coefficients.
 
+A placebo's error is t(dof, bias_mean, sqrt(std_error² + bias_sd²)), as in Lange, Little and Taylor 1989.
 The coefficients' posterior at each node is kept as the normal with its mean and covariance.
 """
 
@@ -11,9 +12,8 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import gammaln
 
-from tarelift.arrays import Floats, blocks
+from tarelift.arrays import Floats, blocks, log_sum
 from tarelift.bias.posterior import DOFS, Posterior
-from tarelift.bias.quadrature import log_sum
 from tarelift.bias.sample import Sample, dot, quadratic, regress
 
 

@@ -15,15 +15,15 @@ def total_sd(pooled: Pooled, rows: Ints, among: Ints, is_log: bool) -> float:
     """`rows` are places among the metric's experiments, and `among` the same among its launches."""
     shrunk, noise = pooled.shrunk, pooled.corpus.noise[rows]
     weight = slope_at(shrunk.mean[rows], is_log)
-    swing = shrunk.swing[among]
-    separate = np.maximum(shrunk.own_variance[rows] - np.mean(swing**2, axis=1), 0)
+    draw_shift = shrunk.draw_shift[among]
+    separate = np.maximum(shrunk.own_variance[rows] - np.mean(draw_shift**2, axis=1), 0)
     keep = np.minimum(separate / noise**2, 1)
     passed_on = weight * keep * noise
     by_experiment = np.bincount(np.unique(pooled.experiment[rows], return_inverse=True)[1], passed_on)
     rating = weight @ ((pooled.corpus.estimate[rows] - shrunk.mean[rows]) / noise**2)
     variance = (
         weight**2 @ separate
-        + np.mean((weight @ swing) ** 2)
+        + np.mean((weight @ draw_shift) ** 2)
         + ARM_CORRELATION * (by_experiment @ by_experiment - passed_on @ passed_on)
         + pooled.shared.total_variance(rows, keep, weight)
         + (rating * pooled.corpus.noise_variance_sd) ** 2

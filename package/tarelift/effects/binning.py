@@ -8,13 +8,13 @@ from tarelift.arrays import Floats
 
 _CLIP = 4.0
 _QUIETEST = -2.5
-_PILOT_SAMPLE = 2000
+_FIRST_SAMPLE = 2000
 # Keeps bin edges off the round numbers where rounded input piles up.
 EDGE_OFFSET = 0.381966
 
 
 @dataclass(frozen=True)
-class Pilot:
+class RoughNormal:
     """Robust normal moments of the effects. `spread` is never less than the data could tell from 0."""
 
     centre: float
@@ -27,10 +27,10 @@ class Pilot:
         return -self.centre / self.spread
 
 
-def fit_pilot(estimate: Floats, noise: Floats) -> Pilot:
+def fit_rough_normal(estimate: Floats, noise: Floats) -> RoughNormal:
     """Fisher scoring for y ~ N(centre, variance + noise²), with outlying residuals clipped."""
     # A sample gets close, and the whole corpus finishes.
-    sample = slice(None, None, 1 + len(noise) // _PILOT_SAMPLE)
+    sample = slice(None, None, 1 + len(noise) // _FIRST_SAMPLE)
     noise_variance = noise**2
     centre = np.median(estimate[sample])
     variance = np.sort((estimate[sample] - centre) ** 2)[int(0.9 * len(noise[sample]))] / 2.7
@@ -44,7 +44,7 @@ def fit_pilot(estimate: Floats, noise: Floats) -> Pilot:
         step = weight @ (residual**2 - 1) / information
         variance = max(variance + resolution + step, 0)
         resolution = np.sqrt(2 / information * len(weight) / len(noise))
-    return Pilot(float(centre), float(np.sqrt(variance + resolution)), float(weight.sum() ** -0.5))
+    return RoughNormal(float(centre), float(np.sqrt(variance + resolution)), float(weight.sum() ** -0.5))
 
 
 @dataclass(frozen=True)
@@ -65,15 +65,15 @@ class Bins:
 
 def standardise(
     estimate: Floats, noise: Floats, size: Floats, noise_step: float = 0.55
-) -> tuple[Pilot, Bins]:
-    pilot = fit_pilot(estimate, noise)
-    return pilot, _bin_estimates(
-        (estimate - pilot.centre) / pilot.spread, noise / pilot.spread, size, noise_step
+) -> tuple[RoughNormal, Bins]:
+    rough = fit_rough_normal(estimate, noise)
+    return rough, _bin_estimates(
+        (estimate - rough.centre) / rough.spread, noise / rough.spread, size, noise_step
     )
 
 
 def _bin_estimates(estimate: Floats, noise: Floats, size: Floats, noise_step: float) -> Bins:
-    """Bin estimates that are in the pilot's units: centred on 0, with an effect spread of 1.
+    """Bin estimates that are in the rough fit's units: centred on 0, with an effect spread of 1.
 
     `size` is any positive trait that the bins should keep apart too. Averaging z-scores, not
     estimates, keeps a bin true to its members although their noise differs a little.

@@ -32,9 +32,9 @@ def rescaled_quantiles(edges: Floats, cdf: Floats, classes: list[NoiseClass]) ->
     """Quantiles of the effects (c = 0) for each row of `cdf`, over all classes."""
     if len(classes) == 1:
         return invert_cdf(edges * classes[0].ratio, cdf, QUANTILES)
-    points = np.sort(np.concatenate([edges * own.ratio for own in classes]))
+    points = np.sort(np.concatenate([edges * kind.ratio for kind in classes]))
     mixed = [
-        sum(own.weight.sum() * np.interp(points, edges * own.ratio, row) for own in classes) for row in cdf
+        sum(kind.weight.sum() * np.interp(points, edges * kind.ratio, row) for kind in classes) for row in cdf
     ]
     return invert_cdf(points, np.array(mixed), QUANTILES)
 
@@ -46,13 +46,13 @@ def noised_cdf(edges: Floats, mass: Floats, classes: list[NoiseClass], points: F
     for all the noise levels of a class.
     """
     total = np.zeros_like(points)
-    for own in classes:
-        scaled, share = edges * own.ratio, own.weight.sum()
+    for kind in classes:
+        scaled, share = edges * kind.ratio, kind.weight.sum()
         steps = np.diff(mass / np.diff(scaled), prepend=0, append=0)
-        finest = own.noise.min() / 4
-        extent = np.arcsinh(7 * own.noise.max() / finest)
+        finest = kind.noise.min() / 4
+        extent = np.arcsinh(7 * kind.noise.max() / finest)
         distance = finest * np.sinh(_KERNEL_POINTS * extent)
-        tail = ndtr(-distance[:, None] / own.noise) @ own.weight
+        tail = ndtr(-distance[:, None] / kind.noise) @ kind.weight
         gap = np.minimum(np.abs(points[..., None] - scaled) / c[:, None, None], distance[-1])
         knot = np.minimum(
             (np.arcsinh(gap / finest) * ((len(distance) - 1) / extent)).astype(np.int64), len(distance) - 2
@@ -77,7 +77,7 @@ def noise_classes(noise: Floats, ratio: Floats, weight: Floats) -> list[NoiseCla
     kind, ratios, _ = merge(np.log(ratio) / max(0.3, np.ptp(np.log(ratio)) / 9.7), ratio, weight)
     return [
         NoiseClass(
-            float(own), *merge(np.log(noise[kind == k]) / 0.15, noise[kind == k], weight[kind == k])[1:]
+            float(size), *merge(np.log(noise[kind == k]) / 0.15, noise[kind == k], weight[kind == k])[1:]
         )
-        for k, own in enumerate(ratios)
+        for k, size in enumerate(ratios)
     ]

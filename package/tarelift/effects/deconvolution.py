@@ -26,19 +26,19 @@ def fit_distribution(
         return distribution.mirrored(), quantiles.mirrored()
     typical = float(np.exp(np.mean(np.log(corpus.std_error))))
     size = corpus.std_error / typical
-    pilot, bins = standardise(corpus.estimate, corpus.noise, size)
+    rough, bins = standardise(corpus.estimate, corpus.noise, size)
     exponent = 0.0
     if method == "simex" and hints_at_dependence(bins):
         exponent = fit_exponent(corpus.estimate, corpus.noise, size, corpus.independence)
     if exponent:
         ratio = size**exponent
-        pilot, bins = standardise(corpus.estimate / ratio, corpus.noise / ratio, size)
-    unit = pilot.spread
+        rough, bins = standardise(corpus.estimate / ratio, corpus.noise / ratio, size)
+    unit = rough.spread
 
     reach = float(np.max(np.abs(bins.estimate) - 3 * bins.noise))
-    cells = EffectGrid.around(pilot.zero, reach)
+    cells = EffectGrid.around(rough.zero, reach)
     likelihood = Likelihood(cells, bins, corpus.independence)
-    situation = Situation(len(size) * corpus.independence, cells.zero, pilot.centre_error / unit, reach)
+    situation = Situation(len(size) * corpus.independence, cells.zero, rough.centre_error / unit, reach)
     reference = fit_reference(likelihood, situation, is_normal_only=method != "simex")
 
     # Where effects follow the standard error, precision weights would favour the small ones.
@@ -72,7 +72,7 @@ def fit_distribution(
         noise_classes(weighted.noise, bin_ratio, bins.count / bins.count.sum()),
         corpus.shift_sd,
         corpus.noise_variance_sd,
-        has_signal(reference.log_evidence, corpus, pilot, bins),
+        has_signal(reference.log_evidence, corpus, rough, bins),
     )
     lower, upper = _bands(distribution, rescaled_quantiles(edges, cdfs, classes), curves, level)
     observed = np.interp(QUANTILES * (len(size) - 1), np.arange(len(size)), ordered)
@@ -111,8 +111,8 @@ def _bands(
     mean, sd = (np.median(moment) / unit for moment in distribution.moments())
     shared = z**2 * (curves.correction_variance + (distribution.shift_sd / unit) ** 2)
     # Noise variance that was over- or underrated comes straight out of the effects' variance.
-    swing = z * distribution.noise_variance_sd / (unit * sd) ** 2
-    stretch = (np.sqrt(np.maximum(1 + swing * np.array([[-1], [1]]), 0)) - 1) * (effect - mean)
+    change = z * distribution.noise_variance_sd / (unit * sd) ** 2
+    stretch = (np.sqrt(np.maximum(1 + change * np.array([[-1], [1]]), 0)) - 1) * (effect - mean)
     lower = effect - np.sqrt((reference[0] - reference[1]) ** 2 + shared + stretch.min(axis=0) ** 2)
     upper = effect + np.sqrt((reference[2] - reference[0]) ** 2 + shared + stretch.max(axis=0) ** 2)
     return np.sort(lower), np.sort(upper)

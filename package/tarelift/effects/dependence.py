@@ -33,10 +33,10 @@ def fit_exponent(estimate: Floats, noise: Floats, size: Floats, independence: fl
     A normal likelihood gets the variance right for any shape of effects. Its evidence is divided by
     the sandwich dispersion, so that a few large effects in noisy experiments prove nothing.
     """
-    pilot, bins = standardise(estimate, noise, size, noise_step=0.15)
+    rough, bins = standardise(estimate, noise, size, noise_step=0.15)
     _, observed, normal = _score(bins)
     dispersion, count, noise_variance = max(1.0, observed / normal), bins.count, bins.noise**2
-    y, ratio = bins.estimate - pilot.zero, bins.size ** _EXPONENTS[:, None]
+    y, ratio = bins.estimate - rough.zero, bins.size ** _EXPONENTS[:, None]
     variance = np.ones((len(_EXPONENTS), 1))
     for _ in range(8):
         weight = 1 / (noise_variance + variance * ratio**2)

@@ -56,7 +56,9 @@ class EffectDistribution:
         """Each draw's mean and standard deviation of effects, for a randomly chosen experiment."""
         mean, variance = self.cells.moments(self.draws)
         mean = mean - self.cells.zero
-        first, second = (sum(own.weight.sum() * own.ratio**power for own in self.classes) for power in (1, 2))
+        first, second = (
+            sum(kind.weight.sum() * kind.ratio**power for kind in self.classes) for power in (1, 2)
+        )
         spread = second * variance + max(second - first**2, 0) * (len(self.classes) > 1) * mean**2
         return self.unit * first * mean, self.unit * np.sqrt(spread)
 

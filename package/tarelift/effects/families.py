@@ -11,16 +11,12 @@ from functools import cache
 
 import numpy as np
 
+from tarelift import tuning
 from tarelift.arrays import Floats, Ints, invert_cdf
 from tarelift.effects.grid import EffectGrid, cumulate
 from tarelift.effects.standard_shapes import standard_shapes
 
 _ABSENT = -60.0
-# Centred above the pilot's spread, this acts like a flat prior on the scale where the data are weak.
-_LOG_SCALE_MEAN, _LOG_SCALE_SD = 0.85, 1.1
-_SPIKE_MEAN, _SPIKE_SD = 0.5, 1.3
-_NEAR_ZERO, _NEAR_ZERO_ODDS = 0.15, 3.0
-_SMALL_CORPUS = 25
 
 _Start = tuple[Sequence[float], Sequence[float]]
 
@@ -53,6 +49,7 @@ _TRIPLES = (
     ((-0.6, 0.6, 2.2), (0.9, 0.1, -1)),
     ((0.6, -0.6, -2.2), (0.9, 0.1, -1)),
 )
+# The weights and spreads were chosen like the constants of `tuning`, by quantile error.
 _SINGLES = (
     _Family(1.5, "normal"),
     _Family(0.5, "laplace"),
@@ -97,7 +94,7 @@ class Candidates:
 
 @dataclass(frozen=True)
 class Situation:
-    """What the prior takes from the corpus, in the pilot's units."""
+    """What the prior takes from the corpus, in the rough fit's units."""
 
     n: float
     zero: float
@@ -108,7 +105,7 @@ class Situation:
 def candidates(situation: Situation, is_normal_only: bool) -> list[Candidates]:
     singles, mixtures = (_place(*_catalogue(is_single), situation) for is_single in (True, False))
     # A handful of experiments says nothing of shape, and gets the hierarchical normal model.
-    singles.log_prior[0] += np.log1p(13 * (_SMALL_CORPUS / situation.n) ** 3)
+    singles.log_prior[0] += np.log1p(tuning.NORMAL_ODDS * (tuning.FEW_FOR_SHAPE / situation.n) ** 3)
     return [singles.take(np.array([0]))] if is_normal_only else [singles, mixtures]
 
 
@@ -118,8 +115,8 @@ def typical_effect_prior(cells: EffectGrid, mass: Floats, variance: Floats, situ
     It is bounded, so data that say otherwise soon overrule it. A spike at zero has said it already.
     """
     median = invert_cdf(cells.edges - cells.zero, cumulate(mass), np.array([0.5]))[:, 0]
-    closeness = np.exp(-0.5 * median**2 / (_NEAR_ZERO**2 * np.abs(variance) + 1e-12))
-    odds = _NEAR_ZERO_ODDS / (1 + (_SMALL_CORPUS / situation.n) ** 2)
+    closeness = np.exp(-0.5 * median**2 / (tuning.NEAR_ZERO**2 * np.abs(variance) + 1e-12))
+    odds = tuning.NEAR_ZERO_ODDS / (1 + (tuning.FEW_FOR_SHAPE / situation.n) ** 2)
     return 1 + odds * closeness * (mass[:, cells.zero_cell] < 0.02)
 
 
@@ -150,11 +147,11 @@ def _catalogue(is_single: bool) -> tuple[Candidates, Floats, Floats]:
 def _rows(family: _Family, width: int) -> Iterator[tuple]:
     k, size = len(family.log_scales), 3 * width + 1
     locations, scales, weights = (slice(block * width, block * width + k) for block in range(3))
-    lift = _LOG_SCALE_MEAN / (1 if k == 1 else 2)
+    lift = tuning.LOG_SCALE_MEAN / (1 if k == 1 else 2)
     mean, outlier_scale = np.zeros(size), np.zeros(size)
     mean[2 * width :] = _ABSENT
     mean[scales], mean[weights] = np.add(family.log_scales, lift), 0
-    mean[-1] = _SPIKE_MEAN if family.has_spike else _ABSENT
+    mean[-1] = tuning.SPIKE_MEAN if family.has_spike else _ABSENT
     outlier_scale[scales.stop - 1] = family.reaches_outliers
 
     # Each block has one direction that moves its components together, and k - 1 that move them apart.
@@ -162,9 +159,9 @@ def _rows(family: _Family, width: int) -> Iterator[tuple]:
     together = np.ones((k, 1))
     directions = [
         (locations, np.hstack([together, family.apart * contrasts])),
-        (scales, np.hstack([together * (_LOG_SCALE_SD if k == 1 else 0.9), family.unlike * contrasts])),
+        (scales, np.hstack([together * tuning.LOG_SCALE_SD[k > 1], family.unlike * contrasts])),
         (weights, family.uneven * contrasts),
-        (slice(-1, None), np.full((1, int(family.has_spike)), _SPIKE_SD)),
+        (slice(-1, None), np.full((1, int(family.has_spike)), tuning.SPIKE_SD)),
     ]
     root, used = np.zeros((size, max(3, 3 * width - 1))), 0
     for parameters, columns in directions:

@@ -18,7 +18,7 @@ _TAIL_MASS = 1e-4
 
 @dataclass(frozen=True)
 class EffectGrid:
-    """In the pilot's units. `zero` is where an effect of 0 lies, and `zero_cell` the sliver around it."""
+    """In the rough fit's units. `zero` is where an effect of 0 lies, and `zero_cell` the sliver around it."""
 
     edges: Floats
     zero: float

@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from tarelift.arrays import Bools, Floats, Ints
 from tarelift.bias.moment_estimator import Unbiased
-from tarelift.effects.binning import fit_pilot
+from tarelift.effects.binning import fit_rough_normal
 from tarelift.effects.deconvolution import fit_distribution
 from tarelift.effects.distribution import Corpus, EffectDistribution, Quantiles
 from tarelift.effects.shared_error import SharedError
@@ -49,7 +49,7 @@ def pool(
     unbiased: Unbiased, testing: Testing, experiment: Ints, is_launched: Bools, method: str, level: float
 ) -> Pooled:
     noise_variance = unbiased.noise**2
-    spread = fit_pilot(unbiased.estimate, unbiased.noise).spread
+    spread = fit_rough_normal(unbiased.estimate, unbiased.noise).spread
     precision = 1 / (spread**2 + noise_variance + unbiased.group_variance)
     shared = SharedError.of(unbiased.group, unbiased.group_variance, precision, unbiased.common_variance)
     noise = np.sqrt(noise_variance + shared.noise_variance)

@@ -1,12 +1,15 @@
 """The posterior over reference distributions: every candidate is fitted, then sampled by its evidence.
 
-No random numbers are used. Draws come from a fixed low-discrepancy sequence, so results repeat.
+An estimate is y ~ N(x, noise²) with x ~ G, as in g-modelling (Efron 2016). Each candidate G gets a Laplace
+approximation to its evidence, and importance sampling about its mode. No random numbers are used: draws come
+from a fixed low-discrepancy sequence, so results repeat.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from tarelift import tuning
 from tarelift.arrays import Floats, Ints, softmax, steps
 from tarelift.effects.binning import Bins
 from tarelift.effects.families import Candidates, Situation, candidates, typical_effect_prior
@@ -18,7 +21,6 @@ _N_PROPOSALS = 640
 _N_STRATA = 13
 _MAX_STEPS = 16
 _CLOSE_ENOUGH = 0.1
-_CREDENCE = 0.7
 # A component narrower than a cell would have no gradient to move by.
 _NARROWEST = 0.05
 _PRIMES = np.array([2, 3, 5, 7, 11, 13, 17, 19])
@@ -65,7 +67,7 @@ def fit_reference(likelihood: Likelihood, situation: Situation, is_normal_only: 
     log_evidence = np.concatenate([fit.log_evidence for fit in fits])
     log_prior = np.concatenate([batch.log_prior for batch in batches])
     # The truth is seldom any one candidate, so differences in evidence are taken at less than face value.
-    share = softmax(log_prior + _CREDENCE * (log_evidence - log_prior))
+    share = softmax(log_prior + tuning.CREDENCE * (log_evidence - log_prior))
     chosen = _systematic(share, _N_PROPOSALS)
     masses, weights, offset = [], [], 0
     for fit in fits:

@@ -1,4 +1,7 @@
-"""Each experiment's posterior under the effect distribution, with the doubt about that distribution."""
+"""Each experiment's posterior under the effect distribution, with the doubt about that distribution.
+
+Empirical Bayes: p(x | y) is proportional to N(y; x, noise²) g(x), averaged over the draws of g.
+"""
 
 from dataclasses import dataclass
 
@@ -29,7 +32,7 @@ class Observed:
 
 @dataclass(frozen=True)
 class Shrunk:
-    """`own_variance` leaves out shared errors. `swing` is how far each draw of the distribution moves
+    """`own_variance` leaves out shared errors. `draw_shift` is how far each draw of the distribution moves
     the mean, for the rows that were asked for."""
 
     mean: Floats
@@ -41,20 +44,20 @@ class Shrunk:
     power: Floats
     replication_prob: Floats
     own_variance: Floats
-    swing: Floats
+    draw_shift: Floats
 
 
 def shrink(
-    distribution: EffectDistribution, readings: Observed, sign: float, level: float, with_swing: Bools | None
+    distribution: EffectDistribution, readings: Observed, sign: float, level: float, is_totalled: Bools | None
 ) -> Shrunk:
-    """`with_swing` marks rows of the fitted corpus. It is None for experiments that the fit never saw."""
+    """`is_totalled` marks rows of the fitted corpus. It is None for experiments that the fit never saw."""
     cells = distribution.cells
     draws = distribution.draws[_THIN // 2 :: _THIN] + cells.tail_mass
-    if with_swing is None:
+    if is_totalled is None:
         draws = distribution.draws.mean(axis=0, keepdims=True) + cells.tail_mass
     unit = distribution.unit * distribution.ratio(readings.std_error)
     y, noise = readings.estimate / unit, readings.noise / unit
-    columns, swings = np.empty((9, len(y))), [np.empty((0, len(draws)))]
+    columns, shifts = np.empty((9, len(y))), [np.empty((0, len(draws)))]
     for part in blocks(len(y), 4 * len(cells.widths)):
         posterior = _CellPosterior(cells, draws, y[part], noise[part])
         mean, variance = posterior.moments()
@@ -77,13 +80,13 @@ def shrink(
             np.minimum(up + down, 1),
             np.where(y[part] >= 0, up, down),
         )
-        if with_swing is not None:
-            marked = with_swing[part]
-            swings.append((posterior.draw_means(marked) - mean[marked, None]) * unit[part][marked, None])
+        if is_totalled is not None:
+            marked = is_totalled[part]
+            shifts.append((posterior.draw_means(marked) - mean[marked, None]) * unit[part][marked, None])
     mean, sd, lower, upper, loss, variance = columns[:6] * unit
     improves, power, replication = np.clip(columns[6:], 0, 1)
     return Shrunk(
-        mean, sd, lower, upper, improves, loss, power, replication, variance, np.concatenate(swings)
+        mean, sd, lower, upper, improves, loss, power, replication, variance, np.concatenate(shifts)
     )
 
 

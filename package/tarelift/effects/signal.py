@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from tarelift.effects.binning import Bins, Pilot
+from tarelift.effects.binning import Bins, RoughNormal
 from tarelift.effects.distribution import Corpus
 
 # The odds, against no effect anywhere, that a corpus must reach.
 _ODDS = 20
 
 
-def has_signal(log_evidence: float, corpus: Corpus, pilot: Pilot, bins: Bins) -> bool:
+def has_signal(log_evidence: float, corpus: Corpus, rough: RoughNormal, bins: Bins) -> bool:
     """Weighs the reference's evidence against that for all zeros, given the shared doubts about bias."""
-    count, y, unit = bins.count * corpus.independence, bins.estimate - pilot.zero, pilot.spread
+    count, y, unit = bins.count * corpus.independence, bins.estimate - rough.zero, rough.spread
     steps = np.linspace(-4, 4, 33)[:, None]
-    own = bins.sharp_noise**2
-    variance = np.maximum(own + steps * corpus.noise_variance_sd / unit**2, own / 100)
+    rated = bins.sharp_noise**2
+    variance = np.maximum(rated + steps * corpus.noise_variance_sd / unit**2, rated / 100)
     precision, pull = (1 / variance) @ count, (y / variance) @ count
     shift = (corpus.shift_sd / unit) ** 2
     log_likelihood = -0.5 * (np.log(2 * np.pi * variance) + y**2 / variance) @ count

@@ -1,10 +1,16 @@
-"""Extrapolate the data's own quantile curves to no noise, with the reference's curves as the basis."""
+"""Extrapolate the data's own quantile curves to no noise, with the reference's curves as the basis.
+
+SIMEX (Cook and Stefanski 1994), for quantiles. With Q(c) the data's quantiles at c times their noise and
+R(c) the reference's, Q(c) - R(c) is fitted as a + b / (1 + c²) over c > 1, and the effects' quantiles are
+R(0) + keep * (a + b). `keep` is a James-Stein factor on that remainder's sampling variance.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr
 
+from tarelift import tuning
 from tarelift.arrays import Floats, normal_pdf
 from tarelift.effects.curves import (
     NOISE_MULTIPLES,
@@ -20,11 +26,8 @@ _IS_SIMULATED = NOISE_MULTIPLES > 1
 _C = NOISE_MULTIPLES
 _EVEN = np.linspace(0, 1, 36)
 _SOME = np.r_[0:4, 6:95:6, 95:99]
-_NEIGHBOURS = np.exp(-0.5 * ((SCORES[:, None] - SCORES) / 0.8) ** 2)
+_NEIGHBOURS = np.exp(-0.5 * ((SCORES[:, None] - SCORES) / tuning.REMAINDER_BANDWIDTH) ** 2)
 _NEIGHBOURS /= _NEIGHBOURS.sum(axis=1, keepdims=True)
-# A remainder is kept only as far as its square exceeds this multiple of its sampling variance.
-_EXPLAINED = 2.0
-_SMALL_CORPUS, _LARGE_CORPUS = 80, 8000
 
 
 def _extrapolator(*basis: Floats) -> Floats:
@@ -80,11 +83,11 @@ def extrapolate(
         remainder = _REMAINDER @ (simulated - reference[_IS_SIMULATED])
         surprise = _NEIGHBOURS @ (remainder[0] ** 2 / variance)
         # A small corpus has no estimates in the tails, so there its variance is badly underrated.
-        bar = _EXPLAINED * (1 + (_SMALL_CORPUS / n) ** 3)
+        bar = tuning.REMAINDER_BAR * (1 + (tuning.FEW_FOR_TAILS / n) ** 3)
         keep = np.maximum(1 - bar / np.maximum(surprise, 1e-12), 0) * (method != "normal_eb")
         fitted = reference + keep * remainder
     # A remainder that looks like noise may still be real, the more so as the reference grows sure of itself.
-    doubt = np.maximum(keep, 0.15 + 0.6 * n / (n + _LARGE_CORPUS))
+    doubt = np.maximum(keep, np.interp(n / (n + tuning.MANY_FOR_REFERENCE), [0, 1], tuning.REMAINDER_DOUBT))
     fitted = np.array([_isotonic(row) for row in fitted])
     shown = np.full_like(fitted, np.nan)
     shown[_IS_SIMULATED], shown[_C == 1] = simulated, at_one
@@ -92,7 +95,7 @@ def extrapolate(
 
 
 def _isotonic(values: Floats) -> Floats:
-    """The nearest non-decreasing sequence, by the max-min formula.
+    """The nearest non-decreasing sequence, by the max-min formula. Importing SciPy's takes 0.25 s.
 
     Sorting would not do: estimates quieter than their standard errors extrapolate to reversed
     quantiles, which mean no spread, and sorted they would show a wide one.
@@ -126,12 +129,12 @@ def _sampling_variance(
     """The variance of `pull @ simulated`, from each estimate's influence on each quantile."""
     sparsity = np.gradient(quantiles, SCORES, axis=1) / normal_pdf(SCORES)
     influence = np.zeros((len(_SOME), len(bins.weight)))
-    for own_points, own_below, own_quantiles, lever in zip(
+    for points_at_c, below_at_c, quantiles_at_c, lever in zip(
         points, below, quantiles, pull[:, None] * sparsity, strict=True
     ):
-        position = np.interp(own_quantiles[_SOME], own_points, np.arange(len(own_points)) * (1 - 1e-12))
+        position = np.interp(quantiles_at_c[_SOME], points_at_c, np.arange(len(points_at_c)) * (1 - 1e-12))
         knot = position.astype(np.int64)
         share = (position - knot)[:, None]
-        chance = (1 - share) * own_below[knot] + share * own_below[knot + 1]
+        chance = (1 - share) * below_at_c[knot] + share * below_at_c[knot + 1]
         influence += lever[_SOME, None] * (QUANTILES[_SOME, None] - chance)
     return np.interp(SCORES, SCORES[_SOME], influence**2 @ (bins.weight**2 / bins.count)) + 1e-20

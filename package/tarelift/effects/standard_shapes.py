@@ -58,7 +58,7 @@ class Shapes:
     _tables: list[tuple[Floats, Floats]]
 
     def of_kind(self, kind: str) -> list[int]:
-        return [index for index, own in enumerate(self.kinds) if own == kind]
+        return [index for index, name in enumerate(self.kinds) if name == kind]
 
     def look_up(self, shape: Ints, z: Floats, with_density: bool) -> list[Floats]:
         """The CDF of each row's shape at `z`, then its density if asked for."""
@@ -78,7 +78,7 @@ def standard_shapes() -> Shapes:
     weight = normal_pdf(_SCORES) / normal_pdf(_SCORES).sum()
     kinds, cdfs = [], []
     for kind, quantiles in _catalogue():
-        # Clipped moments, as the pilot takes them, so that every fit starts near its answer.
+        # Clipped moments, as the rough fit takes them, so that every fit starts near its answer.
         clipped = quantiles
         for _ in range(8):
             mean = weight @ clipped

@@ -48,7 +48,7 @@ class Adjustment:
     def unbiased(self, metric: int) -> Unbiased:
         selection, fit = self._parts[metric]
         codes = selection.group_metric, selection.experiment_metric
-        return remove_bias(fit, *(self.estimates.span(metric, own) for own in codes))
+        return remove_bias(fit, *(self.estimates.span(metric, code) for code in codes))
 
 
 def adjust(estimates: Estimates) -> Adjustment:
@@ -60,16 +60,16 @@ def adjust(estimates: Estimates) -> Adjustment:
     columns: Columns = {name: np.empty(n) for name in EFFECT_COLUMNS}
     notes, parts, traces = np.empty(n, dtype=np.int64), [], {}
     for (model, covariates), metrics in alike.items():
-        own = select(estimates, metrics, model, covariates)
-        sign, level = estimates.sign[own.experiment_metric], estimates.settings.interval_level
-        families = [*np.searchsorted(own.group_metric, metrics).tolist(), len(own.groups)]
-        fit = fit_bias(own.experiments, own.placebos, len(own.groups), model, level, sign, families)
-        parts.append(Part(own, fit))
-        notes[own.experiment_rows] = fit.notes[own.experiments.group] | fit.evidence.experiment_notes
+        chosen = select(estimates, metrics, model, covariates)
+        sign, level = estimates.sign[chosen.experiment_metric], estimates.settings.interval_level
+        families = [*np.searchsorted(chosen.group_metric, metrics).tolist(), len(chosen.groups)]
+        fit = fit_bias(chosen.experiments, chosen.placebos, len(chosen.groups), model, level, sign, families)
+        parts.append(Part(chosen, fit))
+        notes[chosen.experiment_rows] = fit.notes[chosen.experiments.group] | fit.evidence.experiment_notes
         for name, values in fit.experiments.items():
-            columns[name][own.experiment_rows] = values
+            columns[name][chosen.experiment_rows] = values
         for group, trace in fit.traces.items():
-            key = estimates.groups.slice(own.groups[group], 1).to_pylist()[0]
+            key = estimates.groups.slice(chosen.groups[group], 1).to_pylist()[0]
             traces[key["metric"], key["placebo_group"]] = trace
     n_placebos = np.bincount(estimates.placebos.group, minlength=len(estimates.groups))
     by_metric = {

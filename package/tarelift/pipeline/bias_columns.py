@@ -57,32 +57,32 @@ def _keyed(estimates: Estimates, groups: Ints, columns: dict[str, Any]) -> _Piec
     } | columns
 
 
-def _bias(estimates: Estimates, own: Selection, fit: BiasFit) -> _Piece:
+def _bias(estimates: Estimates, selection: Selection, fit: BiasFit) -> _Piece:
     columns: dict[str, Any] = dict(fit.groups)
     for name in ("bias_mean", "bias_mean_lower", "bias_mean_upper", "pooled_effect_mean"):
-        columns[name] = as_reported(columns[name], estimates.is_log[own.group_metric])
+        columns[name] = as_reported(columns[name], estimates.is_log[selection.group_metric])
     model = fit.name.copy()
     is_paired = fit.has_pairs & fit.is_fitted
     model[is_paired] = np.where(model[is_paired] == "normal", "paired", "paired " + model[is_paired])
     columns |= {
-        "n_placebos": np.bincount(own.placebos.group, minlength=len(own.groups)),
+        "n_placebos": np.bincount(selection.placebos.group, minlength=len(selection.groups)),
         "model": model,
         "status": wording(fit.notes),
         "engine": np.array([None, "pymc" if fit.model.is_sampled else "exact"])[fit.is_fitted.astype(int)],
         "divergences": pa.array(columns["divergences"], from_pandas=True),
     }
-    return _keyed(estimates, own.groups, columns)
+    return _keyed(estimates, selection.groups, columns)
 
 
-def _slopes(estimates: Estimates, own: Selection, fit: BiasFit) -> _Piece:
+def _slopes(estimates: Estimates, selection: Selection, fit: BiasFit) -> _Piece:
     group, term = np.nonzero(~np.isnan(fit.slopes["slope"]))
     columns = {name: values[group, term] for name, values in fit.slopes.items()}
-    names = np.array([None, *own.covariates, "true_effect"])
-    return _keyed(estimates, own.groups[group], {"term": names[term], **columns})
+    names = np.array([None, *selection.covariates, "true_effect"])
+    return _keyed(estimates, selection.groups[group], {"term": names[term], **columns})
 
 
-def _calibration(estimates: Estimates, own: Selection, fit: BiasFit) -> _Piece:
-    placebos, n_groups = fit.evidence.placebos, len(own.groups)
+def _calibration(estimates: Estimates, selection: Selection, fit: BiasFit) -> _Piece:
+    placebos, n_groups = fit.evidence.placebos, len(selection.groups)
     levels = np.union1d(_LEVELS, estimates.settings.interval_level)
     count = np.bincount(placebos.group, minlength=n_groups)
     groups = np.flatnonzero(count)
@@ -97,29 +97,29 @@ def _calibration(estimates: Estimates, own: Selection, fit: BiasFit) -> _Piece:
         "held_out_coverage": held_out,
         "status": _CALIBRATION_STATUSES.take(np.where(np.isnan(held_out), 2, np.isnan(raw))),
     }
-    return _keyed(estimates, np.repeat(own.groups[groups], len(levels)), columns)
+    return _keyed(estimates, np.repeat(selection.groups[groups], len(levels)), columns)
 
 
-def _checks(estimates: Estimates, own: Selection, fit: BiasFit) -> _Piece:
-    table, rows, reading = estimates.placebos.table, own.placebo_rows, fit.evidence.reading
+def _checks(estimates: Estimates, selection: Selection, fit: BiasFit) -> _Piece:
+    table, rows, reading = estimates.placebos.table, selection.placebo_rows, fit.evidence.reading
     given = table.select([name for name in SCHEMAS["placebo_checks"].names if name in table.column_names])
     given = given if len(rows) == len(table) else given.take(rows)
     # The appended NaN is what an unused placebo's reading of -1 picks.
     columns: dict[str, Any] = {
         name: np.append(values, np.nan)[reading] for name, values in fit.checks.items()
     }
-    columns["influence"] = fit.coefficients[own.placebos.group, 0] - columns["mean_without"]
+    columns["influence"] = fit.coefficients[selection.placebos.group, 0] - columns["mean_without"]
     return rows, {**{name: given[name] for name in given.column_names}, **columns, "is_used": reading >= 0}
 
 
-def _findings(estimates: Estimates, own: Selection, fit: BiasFit) -> Iterator[pa.Table]:
+def _findings(estimates: Estimates, selection: Selection, fit: BiasFit) -> Iterator[pa.Table]:
     """A verdict on each group that serves an experiment, then the notes on groups and on experiments."""
-    served = np.flatnonzero(np.bincount(own.experiments.group))
+    served = np.flatnonzero(np.bincount(selection.experiments.group))
     verdicts, shift = judge(fit, estimates.settings.interval_level)
-    yield finding_rows(verdicts[served], estimates.groups.take(own.groups[served]), shift[served])
+    yield finding_rows(verdicts[served], estimates.groups.take(selection.groups[served]), shift[served])
     for notes, table, rows in (
-        (fit.notes[served], estimates.groups, own.groups[served]),
-        (fit.evidence.experiment_notes, estimates.experiments.table, own.experiment_rows),
+        (fit.notes[served], estimates.groups, selection.groups[served]),
+        (fit.evidence.experiment_notes, estimates.experiments.table, selection.experiment_rows),
     ):
         for note in Note(int(np.bitwise_or.reduce(notes))):
             yield finding_rows(str(note.name).lower(), table.take(rows[notes & note > 0]))

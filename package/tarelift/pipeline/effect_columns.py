@@ -54,15 +54,15 @@ def effects_table(adjustment: Adjustment, shrunk: dict[int, Columns], is_launche
         "is_win": adjustment.is_win,
         "is_launched": is_launched,
     }
-    for metric, own in shrunk.items():
-        for name, values in own.items():
+    for metric, fitted in shrunk.items():
+        for name, values in fitted.items():
             rows = estimates.rows_of(metric)
             # Without any error to go by, an experiment has no adjusted posterior, and so no shrunk one.
             columns[name][rows] = np.where(np.isnan(adjusted["adjusted_mean"][rows]), np.nan, values)
 
     status = pa.array(adjustment.status, TEXT).dictionary_encode()
     notes = ("", _TOO_FEW, "no standard error given", f"{_TOO_FEW}; no standard error given")
-    wordings = [join_statuses(own, note) for own in status.dictionary.to_pylist() for note in notes]
+    wordings = [join_statuses(text, note) for text in status.dictionary.to_pylist() for note in notes]
     note = ~np.isin(experiments.metric, list(shrunk)) + 2 * (experiments.std_error == 0)
     columns["status"] = pa.array(wordings, TEXT).take(status.indices.to_numpy() * len(notes) + note)
     return to_table(columns, SCHEMAS["effects"])

@@ -46,9 +46,11 @@ class Estimates:
         """By metric: 1 where higher is better and -1 where lower is. A setting outranks the column."""
         says_lower = pc.invert(self.experiments.table["higher_is_better"]).fill_null(False).to_numpy()
         column = np.bincount(self.experiments.metric, says_lower, len(self.metrics)) == 0
-        chosen = [own.higher_is_better for own in self.metric_settings]
+        chosen = [setting.higher_is_better for setting in self.metric_settings]
         return np.where(
-            [given if own is None else own for own, given in zip(chosen, column, strict=True)], 1.0, -1.0
+            [given if setting is None else setting for setting, given in zip(chosen, column, strict=True)],
+            1.0,
+            -1.0,
         )
 
     @cached_property

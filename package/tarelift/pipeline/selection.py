@@ -75,15 +75,15 @@ def select(estimates: Estimates, metrics: list[int], model: Model, covariates: t
         )
 
     experiments, placebos = estimates.experiments, estimates.placebos
-    served, own = (np.flatnonzero(is_chosen[source.metric]) for source in (experiments, placebos))
+    served, placebo_rows = (np.flatnonzero(is_chosen[source.metric]) for source in (experiments, placebos))
     return Selection(
         np.flatnonzero(is_own),
         estimates.group_metric[is_own],
         served,
         experiments.metric[served],
         to_tests(experiments, served, "experiment_id", np.zeros(len(experiments.group))),
-        own,
-        to_tests(placebos, own, "paired_with", estimates.true_effect),
+        placebo_rows,
+        to_tests(placebos, placebo_rows, "paired_with", estimates.true_effect),
         covariates,
     )
 

@@ -136,9 +136,7 @@ def read_overview(outputs: Outputs) -> Overview:
         first,
         outputs.rows(_METRICS, usual=USUAL_ALPHA),
         Counter({row.verdict: row.n for row in verdicts}),
-        outputs.rows(
-            "from judged_groups where verdict not in ('no_sign_of_bias', 'not_checked') order by rank limit 10"
-        ),
+        outputs.rows("from judged_groups where verdict in $of order by rank limit 10", of=[*VERDICTS][:3]),
         outputs.rows("from input_summary where n_rows > 0 order by input") if was_checked else [],
         outputs.rows(_PROBLEMS) if was_checked else [],
     )

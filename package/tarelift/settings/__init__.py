@@ -25,11 +25,11 @@ class Settings(MetricSettings, ReadingSettings, DesignSettings, NightlySettings)
 
     def for_metric(self, metric: str) -> "Settings":
         """These settings with the metric's own laid over them, priors one by one."""
-        own = self.metrics.get(metric)
-        if own is None:
+        overrides = self.metrics.get(metric)
+        if overrides is None:
             return self
-        update = {name: getattr(own, name) for name in own.model_fields_set}
-        update["priors"] = self.priors.model_copy(update={name: p for name, p in own.priors if p})
+        update = {name: getattr(overrides, name) for name in overrides.model_fields_set}
+        update["priors"] = self.priors.model_copy(update={name: p for name, p in overrides.priors if p})
         return self.model_copy(update=update)
 
     def check_metrics(self, present: Collection[str]) -> None:
