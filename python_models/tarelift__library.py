@@ -1,7 +1,7 @@
 import shlex
 import sys
 from importlib import import_module
-from importlib.util import find_spec
+from importlib.metadata import distributions
 
 
 def model(dbt, session):
@@ -14,7 +14,9 @@ def model(dbt, session):
     except ImportError as error:
         fault = str(error)
     python = shlex.quote(sys.executable)
-    installer = f"{python} -m pip install" if find_spec("pip") else f"uv pip install --python {python}"
+    # Looking for pip as a module turns off setuptools' distutils, which PyTensor needs on Python 3.11.
+    has_pip = any(distributions(name="pip"))
+    installer = f"{python} -m pip install" if has_pip else f"uv pip install --python {python}"
     return session.sql(
         "select ?::varchar as version, ?::varchar as fault, ? as installer",
         params=[version, fault, installer],

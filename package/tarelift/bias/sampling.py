@@ -65,6 +65,8 @@ def sample_group(
                 tune=_TUNE,
                 chains=_CHAINS,
                 cores=1,
+                # PyMC 6 would take another sampler where one is installed, and give other draws.
+                nuts_sampler="pymc",
                 # Jitter could start a binomial rate outside its range.
                 init="adapt_diag" if name == "binomial" else "jitter+adapt_diag",
                 target_accept=0.95,
@@ -80,11 +82,11 @@ def sample_group(
             return None
         varying = [own for own in names if own != "dof_log_density"]
         r_hat, size = (
-            az.rhat(trace, var_names=varying).to_array(),
-            az.ess(trace, var_names=varying).to_array(),
+            np.concatenate([np.ravel(found[own]) for own in varying])
+            for found in (az.rhat(trace, var_names=varying), az.ess(trace, var_names=varying))
         )
     divergences = int(trace.sample_stats["diverging"].sum())
-    return Sampled(_as_posterior(trace), trace, float(r_hat.max()), float(size.min()), divergences)
+    return Sampled(_as_posterior(trace), trace, float(np.nanmax(r_hat)), float(np.nanmin(size)), divergences)
 
 
 def _build(sample: Sample, counts: Floats, true_effect: Floats, name: str, model: Model) -> list[str]:

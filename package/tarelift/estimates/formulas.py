@@ -1,16 +1,18 @@
-"""From arms, intervals and p-values to an estimate and its standard error, on any Ibis backend.
+"""From arms, intervals and p-values to an estimate and its standard error, as Ibis expressions.
 
 No formula raises on a bad row: where it is undefined, its result is NULL.
 """
 
-from collections.abc import Sequence
-from functools import reduce
 from statistics import NormalDist
 from typing import NamedTuple
+from uuid import uuid4
 
 import ibis
+import numpy as np
+import pyarrow as pa
 from ibis.expr.types import BooleanValue, NumericValue
 
+from tarelift.io.cells import builtin
 from tarelift.settings.reading import Alternative, EffectScale
 
 
@@ -99,47 +101,20 @@ def log(value: NumericValue) -> NumericValue:
     return _positive(value).ln()
 
 
-# Wichura's algorithm AS 241: numerators and denominators, highest power first.
-# fmt: off
-_CENTRE = (
-    (2509.0809287301227, 33430.57558358813, 67265.7709270087, 45921.95393154987,
-     13731.69376550946, 1971.5909503065513, 133.14166789178438, 3.3871328727963665),
-    (5226.495278852854, 28729.085735721943, 39307.89580009271, 21213.794301586597,
-     5394.196021424751, 687.1870074920579, 42.31333070160091, 1.0),
-)
-_TAIL = (
-    (7.745450142783414e-4, 0.022723844989269184, 0.2417807251774506, 1.2704582524523684,
-     3.6478483247632045, 5.769497221460691, 4.630337846156546, 1.4234371107496835),
-    (1.0507500716444169e-9, 5.475938084995345e-4, 0.015198666563616457, 0.14810397642748008,
-     0.6897673349851, 1.6763848301838038, 2.053191626637759, 1.0),
-)
-_FAR_TAIL = (
-    (2.0103343992922881e-7, 2.7115555687434876e-5, 0.0012426609473880784, 0.026532189526576124,
-     0.29656057182850487, 1.7848265399172913, 5.463784911164114, 6.657904643501103),
-    (2.0442631033899397e-15, 1.421511758316446e-7, 1.8463183175100548e-5, 7.868691311456133e-4,
-     0.014875361290850615, 0.1369298809227358, 0.599832206555888, 1.0),
-)
-# fmt: on
-
-
 def normal_quantile(p: NumericValue) -> NumericValue:
-    """No backend has this function. NULL outside (0, 1)."""
-    offset = p - 0.5
-    depth = (-log(ibis.least(p, 1 - p))).sqrt()
-    return ibis.cases(
-        (offset.abs() <= 0.425, offset * _rational(0.180625 - offset * offset, *_CENTRE)),
-        (depth <= 5, offset.sign() * _rational(depth - 1.6, *_TAIL)),
-        else_=offset.sign() * _rational(depth - 5, *_FAR_TAIL),
+    """NULL outside (0, 1). SQL has no such function, so `p` must be on DuckDB, which can call SciPy's."""
+    from scipy.special import ndtri
+
+    def of_batch(batch: pa.ChunkedArray) -> pa.Array:
+        z = ndtri(batch.to_numpy())
+        return pa.array(z, mask=~np.isfinite(z))
+
+    # All of a database's connections see the name, but the function dies with the one that made it.
+    name = f"tarelift_normal_quantile_{uuid4().hex}"
+    p.get_backend().con.create_function(
+        name, of_batch, ["double"], "double", type="arrow", null_handling="special"
     )
-
-
-def _rational(x: NumericValue, *polynomials: Sequence[float]) -> NumericValue:
-    def evaluate(own: NumericValue) -> NumericValue:
-        above, below = (reduce(lambda total, term: total * own + term, terms) for terms in polynomials)
-        return above / below
-
-    # Mapping over a list of one keeps `x` from being written out, and worked out, for every term.
-    return ibis.array([x]).map(evaluate)[0]
+    return builtin(name, "float64", p)
 
 
 def _positive(value: NumericValue) -> NumericValue:
