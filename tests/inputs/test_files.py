@@ -5,6 +5,7 @@ import io
 import json
 from datetime import date
 
+import duckdb
 import ibis
 import openpyxl
 import pandas as pd
@@ -29,6 +30,7 @@ EXPECTED = [
     ["España_niño", date(2024, 11, 28), True, 1234.5, 410.25],
 ]
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+FAR = b"\n" * 2_000_000
 HEADER, *LINES = CLEAN.splitlines(keepends=True)
 
 
@@ -59,6 +61,10 @@ SAME = {
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-16 without mark": CLEAN.encode("utf-16-le"),
     "line break in a note": HEADER.replace("\n", ",note\n") + "".join(LINES).replace("\n", ',"a,\nb"\n'),
+    "long note": HEADER.replace("\n", ",note\n") + "".join(LINES).replace("\n", f",{'n' * 200_000}\n"),
+    "long note in lines": HEADER.replace("\n", ",note\n")
+    + "".join(LINES).replace("\n", ',"' + "a note\n" * 30_000 + '"\n'),
+    "utf-8 far down": HEADER + "".join(LINES[:2]) + "\n" * 200_000 + LINES[2],
     "guarded id": CLEAN.replace("058875", '="058875"'),
     "flags": CLEAN.replace("true", "Yes").replace("false", "0"),
     "day first": with_dates("15/1/24", "03/02/2024", "28/11/24"),
@@ -123,6 +129,33 @@ def test_a_glob_lines_up_unlike_files(tmp_path):
     rows = read(tmp_path / "*.csv")
     assert_clean(rows)
     assert [(row.source[-5:], row.row_id) for row in rows.itertuples()] == [(f"{n}.csv", 1) for n in "123"]
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_a_folder_supplies_only_the_columns_that_its_files_lack(tmp_path, ending):
+    rows = pd.DataFrame({"experiment_id": ["a"], "estimate": [1.0], "std_error": [1.0]})
+    shards = {
+        "team=007/date=2027-01-02": rows.assign(Date=date(2025, 3, 4)),
+        "team=__HIVE_DEFAULT_PARTITION__/date=2027-01-03": rows,
+        "team=it's%20ours/date=2027-01-04": rows,
+    }
+    for folder, shard in shards.items():
+        (tmp_path / folder).mkdir(parents=True)
+        getattr(shard, f"to_{ending}")(tmp_path / folder / f"a.{ending}", index=False)
+    found = read(tmp_path / f"**/*.{ending}")
+    assert found.date.tolist() == [date(2025, 3, 4), date(2027, 1, 3), date(2027, 1, 4)]
+    assert found.team.fillna("none").tolist() == ["007", "none", "it's ours"]
+
+
+@pytest.mark.parametrize("coarse", ["decimal(38, 2)", "decimal(38, 0)", "bigint"])
+def test_shards_keep_their_own_decimals(tmp_path, coarse):
+    long_id = 10**30 + 1
+    for name, estimate in {"a": f"2::{coarse}", "b": "0.004321::decimal(38, 6)"}.items():
+        shard = f"select '{long_id}'::decimal(38, 0) as experiment_id, {estimate} as estimate, 1 as std_error"
+        duckdb.sql(shard).to_parquet(str(tmp_path / f"{name}.parquet"))
+    rows = read(tmp_path / "*.parquet")
+    assert rows.estimate.tolist() == [2, 0.004321]
+    assert set(rows.experiment_id) == {str(long_id)}
 
 
 def test_types_are_never_guessed(tmp_path):
@@ -211,7 +244,15 @@ def test_a_broken_json_line_is_kept_as_given(tmp_path):
         ("a.csv", CLEAN.replace("date", "Estimate"), "two columns"),
         ("a.csv", CLEAN.replace("std_error", "SE"), "`SE` may hold the errors"),
         ("a.csv", CLEAN.replace("std_error", "ci_lower"), "no column `ci_upper`"),
-        ("a.csv", CLEAN.encode() + b"\n" * 200_000 + CLEAN.encode("cp1252"), "tarelift_encoding"),
+        ("a.csv", CLEAN.encode().replace(b"false", b"f\xe9lse"), "Line 3 .* UTF-8.*tarelift_encoding"),
+        ("a.csv", CLEAN.encode() + FAR + CLEAN.encode("cp1252"), "Line 2000008 .*tarelift_encoding"),
+        ("a.csv", CLEAN.encode("cp1252") + FAR + CLEAN.encode(), "Line 4 .*tarelift_encoding"),
+        ("a.csv", CLEAN.encode("utf-16")[:-3], "Line 4 .* UTF-16"),
+        ("a.csv", HEADER + LINES[0] * 500 + "\0" * 8192 + LINES[0] * 500, "Line 502 .* damaged"),
+        ("a.csv", CLEAN.encode() + FAR + bytes(4096), "Line 2000005 .* damaged"),
+        ("a.csv", (CLEAN + "\0" + LINES[0]).encode("utf-16"), "Line 5 .* damaged"),
+        ("a.jsonl", FORMATS["a.jsonl"].replace("false", "\0" * 5), "Line 2 .* damaged"),
+        ("a.csv", "My report\n" + CLEAN + "x" * 2_100_000 + ",,,1,1\n" + LINES[0], "Line: 6 .*line size"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-20], "Can't read"),
         ("a.parquet", CLEAN, "Can't read"),
         ("a.parquet", b"PAR1" + bytes(40) + FORMATS["a.parquet"][44:], "Can't read"),

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from glob import escape, glob
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import unquote
 from uuid import uuid4
 
 import duckdb
@@ -17,11 +18,12 @@ from tarelift.errors import InputError
 from tarelift.io import limits
 from tarelift.io.headers import column_names
 from tarelift.io.text_files import FileLayout, copy_sheet, copy_text
-from tarelift.schema import REMAINDER, ROW, SEMICOLONS, SOURCE
+from tarelift.schema import REMAINDER, ROW, SEMICOLONS, SOURCE, header_key
 from tarelift.sql import identifier, literal
 
 _WORKBOOK = re.compile(r"(?i)(.*\.(?:xls[xmb]?|ods))(?:#(.+))?")
-_PARQUET = FileLayout("parquet")
+_PARTITION = re.compile(r"(?<![^/])([^/=]+)=([^/]*)/")
+_FRACTION = re.compile(r"DECIMAL\(\d+, ?[1-9]")
 
 
 def open_files(
@@ -44,19 +46,24 @@ def open_files(
     spellings: dict[str, str] = {}
     with TemporaryDirectory(prefix="tarelift") as scratch:
         groups: dict[FileLayout, dict[str, str]] = defaultdict(dict)
+        parquet = _parquet_layouts(
+            con.con, [own for own in sources if own.lower().endswith((".parquet", ".pq"))]
+        )
         for number, source in enumerate(sources):
             copy = Path(scratch, str(number))
-            layout = _prepare(source, copy, setting.removeprefix("tarelift_"), encoding, known)
-            groups[layout][source] = source if layout == _PARQUET else str(copy)
-        parts = [_load(con.con, layout, files, spellings, check_pages) for layout, files in groups.items()]
+            layout = parquet.get(source) or _copy(
+                source, copy, setting.removeprefix("tarelift_"), encoding, known
+            )
+            groups[layout][source] = source if source in parquet else str(copy)
+        parts = [_load(con.con, *group, spellings, check_pages, len(groups) > 1) for group in groups.items()]
     name = f"tarelift__files_{uuid4().hex}"
     con.con.execute(f"create temp view {name} as {' union all by name '.join(parts)}")
     return con.table(name)
 
 
 def unreadable(where: str, error: Exception) -> InputError:
-    # DuckDB would name the scratch copy.
-    cause = re.sub(r' in file "[^"]*"', "", str(error).partition("\n")[0])
+    # DuckDB would name the scratch copy, and quote a whole line of it before the cause.
+    cause = re.sub(r' in file "[^"]*"|\nOriginal Line:.*\n', " ", str(error)).partition("\n")[0]
     return InputError(
         f"Can't read {where}: {cause.rstrip('. ')}. Check that it is whole, or export it again."
     )
@@ -78,12 +85,23 @@ def _expand(pattern: str, setting: str) -> list[str]:
     return found
 
 
-def _prepare(source: str, copy: Path, role: str, encoding: str | None, known: Collection[str]) -> FileLayout:
+def _parquet_layouts(session: duckdb.DuckDBPyConnection, paths: list[str]) -> dict[str, FileLayout]:
+    if not paths:
+        return {}
+    try:
+        found = session.sql(f"""
+            select file_name, list(concat(name, ' ', duckdb_type) order by name)
+            from parquet_schema({_list(map(escape, paths))}) group by file_name
+        """).fetchall()
+    except duckdb.Error as error:
+        raise unreadable(" or ".join(paths[:3]), error) from None
+    return {str(Path(path)): FileLayout("parquet", headers=tuple(columns)) for path, columns in found}
+
+
+def _copy(source: str, copy: Path, role: str, encoding: str | None, known: Collection[str]) -> FileLayout:
     try:
         if workbook := _WORKBOOK.fullmatch(source):
             return copy_sheet(workbook[1], workbook[2], role, copy, known)
-        if source.lower().endswith((".parquet", ".pq")):
-            return _PARQUET
         limits.refuse_over(limits.TEXT_BYTES, Path(source).stat().st_size, "bytes", source, "Use Parquet.")
         return copy_text(source, copy, encoding, known)
     except (OSError, csv.Error, zipfile.BadZipFile) as error:
@@ -96,16 +114,25 @@ def _load(
     files: dict[str, str],
     spellings: dict[str, str],
     check_pages: bool,
+    has_other_layouts: bool,
 ) -> str:
     """A query for files of one layout. `files` maps each source to the path to read."""
     paths, where = _list(map(escape, files.values())), " or ".join(list(files)[:3])
     staged = f"tarelift__text_{uuid4().hex}"
     position = "[file_index::int + 1]" if len(files) > 1 else "[1]"
     try:
-        if layout == _PARQUET:
-            rows = f"read_parquet({paths}, union_by_name = true)"
-            headers: Sequence[str] = session.sql(f"from {rows}").columns
-            values, remainder = [identifier(own) for own in headers], "null"
+        if layout.kind == "parquet":
+            rows = f"read_parquet({paths}, union_by_name = true, hive_partitioning = false)"
+            shards = session.sql(f"from {rows}")
+            headers: Sequence[str] = shards.columns
+            # A union of two decimal types may round to the coarser. Whole numbers may be long ids, and stay.
+            casts = [
+                "::double" if has_other_layouts and _FRACTION.match(str(own)) else "" for own in shards.types
+            ]
+            values, remainder = (
+                [identifier(own) + cast for own, cast in zip(headers, casts, strict=True)],
+                "null",
+            )
             row = "row_number() over ()" if "file_row_number" in headers else "file_row_number + 1"
             if check_pages:
                 limits.refuse_many_rows(session.sql(f"select count(*) from {rows}").fetchall()[0][0], where)
@@ -118,6 +145,8 @@ def _load(
             rows, row, remainder = staged, f"rowid + 1 - {starts}{position}", "remainder"
     except duckdb.Error as error:
         raise unreadable(where, error) from None
+    for key, cells in _folder_columns(list(files), headers).items():
+        headers, values = [*headers, key], [*values, f"nullif({_list(cells)}{position}, '')"]
     columns = {
         **dict(zip(column_names(headers, spellings), values, strict=True)),
         SOURCE: _list(files) + position,
@@ -128,6 +157,17 @@ def _load(
     return (
         f"select {', '.join(f'{value} as {identifier(name)}' for name, value in columns.items())} from {rows}"
     )
+
+
+def _folder_columns(sources: list[str], headers: Sequence[str]) -> dict[str, list[str]]:
+    """Each file's value for the keys of folders such as `date=2027-01-02`. The files' own columns win."""
+    found = [dict(_PARTITION.findall(Path(source).as_posix())) for source in sources]
+    taken = set(map(header_key, headers))
+    return {
+        key: [unquote(own.get(key, "")).replace("__HIVE_DEFAULT_PARTITION__", "") for own in found]
+        for key in dict.fromkeys(key for own in found for key in own)
+        if header_key(key) not in taken
+    }
 
 
 def _stage_delimited(
@@ -146,7 +186,8 @@ def _stage_delimited(
             {paths}, columns = {dict.fromkeys([*cells, "spare"], "varchar")},
             delim = '{layout.separator}', quote = '"', escape = '"', new_line = '\\n', nullstr = chr(1),
             auto_detect = false, header = false, null_padding = true, strict_mode = false,
-            parallel = {not layout.may_span_lines}, max_line_size = {limits.LINE_BYTES}
+            parallel = {not layout.may_span_lines}, max_line_size = {limits.LINE_BYTES},
+            hive_partitioning = false
         )
         where case when c0 between '!' and '~' then true else trim(concat(*columns(*))) != '' end
     """)

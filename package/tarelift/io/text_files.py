@@ -2,18 +2,17 @@
 
 import csv
 import io
-import math
 import re
 import zipfile
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NoReturn
 
+import chardet
 import pyarrow as pa
-from charset_normalizer import from_bytes
 
 from tarelift.errors import InputError, suggest
 from tarelift.io import limits
@@ -21,17 +20,19 @@ from tarelift.io.headers import HEAD_ROWS, find_header
 from tarelift.schema import header_key
 
 _BLOCK = 1 << 16
-_WIDE, _NARROW = ["utf_16", "utf_16_le"], ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 # A lone column fits them all. It takes the first, so that its decimal commas stay whole.
 _SEPARATORS = "\t,;|"
 _JSON = re.compile(r'(?m)^ *(\[\s*)?\{\s*"[^"]+"\s*:')
 _ALL_BUT_QUOTES_AND_LINE_ENDS = bytes(set(range(256)) - set(b'"\n'))
-_CONTROL_CHARACTER = re.compile(r"[\x01-\x08\x0e-\x19]")
+
+# Past Python's own limit on a cell, so that a line that is too long is left for DuckDB to name.
+csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.LINE_BYTES))
 
 
 @dataclass(frozen=True)
 class FileLayout:
-    """`kind` is `delimited`, `json_lines` or `json_array`. A delimited copy holds the data rows alone."""
+    """What files must share to be read together. `kind` is delimited, json_lines, json_array or parquet."""
 
     kind: str
     separator: str = ""
@@ -41,23 +42,14 @@ class FileLayout:
 
 def copy_text(path: str, copy: Path, encoding: str | None, known: Collection[str]) -> FileLayout:
     """`known` holds the keys of the headers to look for."""
-    try:
-        with io.TextIOWrapper(pa.input_stream(path), encoding or _detect_encoding(path)) as text:
-            head = text.read(_BLOCK).removeprefix("\ufeff") + text.readline(limits.LINE_BYTES)
-            head = head.replace("\0", "")
-            if _CONTROL_CHARACTER.search(head):
-                raise InputError(f"{path} is not text. Save it as CSV, Parquet, JSON lines or xlsx.")
-            if start := _JSON.search(head):
-                _write(path, head, text, copy)
-                return FileLayout("json_array" if start[1] else "json_lines")
-            separator, headers, n_lines, body = _split_header(path, head, known)
-            has_open_quote = _write(path, body, text, copy)
-    except UnicodeError as error:
-        raise InputError(
-            f"{path} is not text in one encoding ({error}). Save it as UTF-8 CSV, or set `tarelift_encoding`."
-        ) from None
-    if has_open_quote:
-        _refuse_open_quote(path, copy, separator, n_lines)
+    blocks = _decoded(path, encoding)
+    head = next(blocks, "").removeprefix("\ufeff")
+    if start := _JSON.search(head, endpos=_BLOCK):
+        _write(path, chain([head], blocks), copy)
+        return FileLayout("json_array" if start[1] else "json_lines")
+    separator, headers, body = _split_header(path, head, known)
+    if has_open_quote := _write(path, chain([body], blocks), copy):
+        _refuse_open_quote(path, copy, separator)
     return FileLayout("delimited", separator, headers, has_open_quote)
 
 
@@ -101,22 +93,44 @@ def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
         yield [str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row]
 
 
-def _detect_encoding(path: str) -> str:
-    """Judged where the file first leaves ASCII, which may be far down."""
-    with io.BufferedReader(pa.input_stream(path)) as raw:
-        for block in iter(partial(raw.read, _BLOCK), b""):
-            if b"\0" in block or not block.isascii():
-                # Nearly any bytes decode as UTF-16 or cp1252, so the strictest candidate that fits wins.
-                is_wide = 4 * block.count(0) > len(block)
-                sample, candidates = (block, _WIDE) if is_wide else (block + raw.readline(_BLOCK), _NARROW)
-                matches = from_bytes(sample, cp_isolation=candidates, threshold=math.inf)
-                fitting = {name for match in matches for name in match.could_be_from_charset}
-                return next((name for name in candidates if name in fitting), "utf_8")
-    return "utf_8"
+def _decoded(path: str, named: str | None) -> Iterator[str]:
+    """Blocks of whole lines, which all end alike."""
+    encoding = named or chardet.detect(_sample(path), include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    is_legacy = not named and not encoding.lower().startswith("utf")
+    try:
+        with io.TextIOWrapper(pa.input_stream(path), encoding) as text:
+            while block := text.read(16 * _BLOCK) + text.readline(limits.LINE_BYTES):
+                if "\0" in block:
+                    _refuse_line(path, encoding, "\0", "holds NULs: the file is damaged, or is not text.")
+                # One stray byte makes UTF-8 pass for Windows-1252, in which its other letters are garbled.
+                if (
+                    is_legacy
+                    and not block.isascii()
+                    and not block.encode(encoding).decode(errors="ignore").isascii()
+                ):
+                    raise UnicodeError
+                yield block
+    except UnicodeError:
+        expected = "utf-8" if is_legacy else encoding
+        _refuse_line(path, expected, "\ufffd", f"is not text in {expected.upper()}.")
 
 
-def _split_header(path: str, head: str, known: Collection[str]) -> tuple[str, tuple[str, ...], int, str]:
-    """The separator, the headers, the number of lines up to their end, and the text after them."""
+def _sample(path: str) -> bytes:
+    """The file's start, and where it first leaves ASCII, which may be far down."""
+    with pa.input_stream(path) as raw:
+        blocks = iter(partial(raw.read, _BLOCK), b"")
+        return b"".join([next(blocks, b""), *islice(dropwhile(bytes.isascii, blocks), 2)])
+
+
+def _refuse_line(path: str, encoding: str, mark: str, cause: str) -> NoReturn:
+    with io.TextIOWrapper(pa.input_stream(path), encoding, "replace") as text:
+        number = next((number for number, line in enumerate(text, 1) if mark in line), 1)
+    fix = "Export it again as UTF-8 CSV or Parquet, or name its encoding in `tarelift_encoding`."
+    raise InputError(f"Line {number} of {path} {cause} {fix}") from None
+
+
+def _split_header(path: str, head: str, known: Collection[str]) -> tuple[str, tuple[str, ...], str]:
+    """The separator, the headers, and the text with all but its data blanked, so lines keep their numbers."""
     lines = io.StringIO(head).readlines()
     read = partial(csv.reader, lines, skipinitialspace=True)
     tables = {own: list(islice(read(delimiter=own), HEAD_ROWS)) for own in _SEPARATORS}
@@ -133,16 +147,14 @@ def _split_header(path: str, head: str, known: Collection[str]) -> tuple[str, tu
         headers.append("")
     elif below and not headers[-1] and all(len(row) == len(headers) - 1 for row in below):
         headers.pop()
-    return separator, tuple(headers), n_lines, "".join(lines[n_lines:])
+    return separator, tuple(headers), "\n" * n_lines + "".join(lines[n_lines:])
 
 
-def _write(path: str, start: str, rest: TextIO, copy: Path) -> bool:
-    """Whether any line ends inside quotes. Reading as text has made every line end alike."""
+def _write(path: str, blocks: Iterator[str], copy: Path) -> bool:
+    """Whether any line ends inside quotes."""
     has_open_quote, size = False, 0
     with copy.open("wb") as out:
-        blocks = iter(lambda: rest.read(16 * _BLOCK) + rest.readline(limits.LINE_BYTES), "")
-        for block in chain([start], blocks):
-            data = block.replace("\0", "").encode()
+        for data in map(str.encode, blocks):
             size += out.write(data)
             limits.refuse_over(limits.TEXT_BYTES, size, "or more bytes of text", path, "Use Parquet.")
             if b'"' in data:
@@ -151,8 +163,8 @@ def _write(path: str, start: str, rest: TextIO, copy: Path) -> bool:
     return has_open_quote
 
 
-def _refuse_open_quote(path: str, copy: Path, separator: str, n_lines_above: int) -> None:
-    """A quote that never closes would swallow the rows below it. One inside a cell, as in 5", is harmless."""
+def _refuse_open_quote(path: str, copy: Path, separator: str) -> None:
+    """DuckDB would let it swallow the rows below in silence. A quote inside a cell, as in 5", is harmless."""
     with copy.open(encoding="utf-8", newline="") as text:
         reader, n_sound = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True), 0
         try:
@@ -160,6 +172,6 @@ def _refuse_open_quote(path: str, copy: Path, separator: str, n_lines_above: int
                 n_sound = reader.line_num
         except csv.Error:
             raise InputError(
-                f"Line {n_lines_above + n_sound + 1} of {path} opens a quote that does not close. "
+                f"Line {n_sound + 1} of {path} opens a quote that does not close. "
                 "Close or remove it; if the file was cut short, export it again."
             ) from None
