@@ -21,7 +21,7 @@ WRITE_UP_PRIORS = {
 
 
 def require(is_present, tool):
-    """Skip a test whose tool is not installed. `.ci/run` installs every tool, so there it fails."""
+    """Skip a test whose tool or data is absent. `.ci/run` expects them all, so there it fails."""
     if not is_present:
         (pytest.fail if os.environ.get("TARELIFT_REQUIRE_TOOLS") else pytest.skip)(f"needs {tool}")
 
@@ -29,8 +29,7 @@ def require(is_present, tool):
 def shared(path):
     """A file of other people's data, which is kept beside the project and not in it."""
     found = ROOT.parent / "shared" / path
-    if not found.exists():
-        pytest.skip(f"needs {found}, which is not part of the project")
+    require(found.exists(), f"{found}, which is not part of the project")
     return found
 
 

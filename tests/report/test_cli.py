@@ -2,15 +2,21 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import time
 import zipfile
+from functools import partial
+from glob import glob
 from pathlib import Path
 
 import duckdb
 import pytest
 
-from tarelift.runners import cli
+from tarelift.io import limits
+from tarelift.runners import cli, standalone
+from tarelift.settings import parse_settings
 from tests.report.databases import copy_demo
 from tests.support import BIN, ROOT, require
 
@@ -95,22 +101,131 @@ def test_a_failed_run_keeps_the_last_good_tables(demo_run, capsys):
 
 def test_settings_are_read_as_typed(monkeypatch):
     def stop(settings, *_):
-        raise SystemExit(settings)
+        raise SystemExit(parse_settings(settings))
 
     monkeypatch.setattr(cli, "run_models", stop)
+    Path("settings.yml").write_text("control_variant: no\nmetrics: {1.10: {launch_cost: 1e-3}}\nworkers: 3")
     typed = [
         "primary_metric=007",
         "decimal_mark=,",
         "tarelift_metrics.churn.higher_is_better=False",
         "priors.effect={dist: Normal, mu: 0, sigma: 2}",
+        "panel_design={treated: [010, 1.50], start: 2026-01-02}",
+        "columns.experiments.team=null",
     ]
-    assert refusal("run", "a.csv", "b.csv", *(f"--set={own}" for own in typed)) == {
-        "experiments": ["a.csv", "b.csv"],
-        "primary_metric": "007",
-        "decimal_mark": ",",
-        "metrics": {"churn": {"higher_is_better": False}},
-        "priors": {"effect": {"dist": "Normal", "mu": 0, "sigma": 2}},
-    }
+    found = refusal("run", "a.csv", "b.csv", "--settings=settings.yml", *(f"--set={own}" for own in typed))
+    assert (found.experiments, found.workers) == (["a.csv", "b.csv"], 3)
+    assert (found.primary_metric, found.decimal_mark, found.control_variant) == ("007", ",", "no")
+    assert (found.metrics["churn"].higher_is_better, found.metrics["1.10"].launch_cost) == (False, 0.001)
+    assert dict(found.priors.effect.parameters) == {"mu": 0, "sigma": 2}
+    assert (found.panel_design.treated, found.panel_design.start) == (["010", "1.50"], "2026-01-02")
+    assert found.columns.experiments == {"team": None}
+
+
+def query(database, sql):
+    with duckdb.connect(database, read_only=True) as con:
+        return con.sql(sql).fetchall()
+
+
+@pytest.mark.parametrize("n_files", [600, pytest.param(5000, marks=pytest.mark.full)])
+def test_names_stay_text_however_odd_or_many(n_files):
+    # Together, the names are longer than one argument of a process may be.
+    names = ["{{run}}.csv", "{% it's #}.csv", *(f"{n:0240}.csv" for n in range(n_files - 2))]
+    for n, name in enumerate(names):
+        arms = f"e{n},1.10,False,1000,100\ne{n},1.10,True,1000,{90 + n % 30}\n"
+        Path(name).write_text("experiment_id,metric,variant,n,conversions\n" + arms)
+    settings = ["--set", "primary_metric=1.10", "--set", "control_variant=False"]
+    cli.main(["run", *names, "--database", "main.duckdb", *settings])
+    found = query("main.duckdb", "select metric, variant, count(*) from tarelift__effects group by all")
+    assert found == [("1.10", "True", n_files)]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["temp.db", "main_tarelift_work.duckdb", 'v1.2 #3/it\'s "{{a}}".b.duckdb'])
+def test_a_database_may_have_any_name(name):
+    with duckdb.connect("theirs.duckdb") as con:
+        con.execute("create schema raw")
+        con.execute("create table raw.results as select 'a' as experiment_id, 1 as estimate, 1 as std_error")
+    Path(name).parent.mkdir(exist_ok=True)
+    Path("theirs.duckdb").rename(name)
+    for _ in range(2):
+        cli.main(["run", "raw.results", "--database", name, "--set", "publish_dir=published"])
+    assert query(name, "select experiment_id from tarelift__effects") == [("a",)]
+
+
+@pytest.mark.full
+def test_a_file_as_wide_as_the_limit_is_read():
+    notes = range(limits.COLUMNS - 3)
+    rows = [f"e{n},{n % 7 - 3},1," + ",".join(str(n * own) for own in notes) for n in range(3000)]
+    header = "experiment_id,estimate,std_error," + ",".join(f"note_{own}" for own in notes)
+    Path("wide.csv").write_text("\n".join([header, *rows]))
+    cli.main(["run", "wide.csv"])
+    assert query("tarelift.duckdb", "select count(*) from tarelift__effects") == [(3000,)]
+
+
+def start(*arguments, **options):
+    command = [sys.executable, "-c", "from tarelift.runners.cli import main; main()", *arguments]
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options)
+
+
+def test_the_loser_of_two_first_runs_leaves_the_winners_database(monkeypatch):
+    winner, run_dbt = [], standalone._run_dbt
+
+    def let_another_in_first(*arguments):
+        code = "import duckdb; con = duckdb.connect('tarelift.duckdb'); print(flush=True); input()"
+        code += "; con.sql('create table won as select 1')"
+        winner.append(
+            subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        )
+        winner[0].stdout.readline()
+        run_dbt(*arguments)
+
+    monkeypatch.setattr(standalone, "_run_dbt", let_another_in_first)
+    late, later = refusal("run", "--demo"), refusal("run", "--demo")
+    winner[0].communicate(b"\n")
+    assert "tarelift.duckdb is in use" in late
+    assert later == late
+    assert query("tarelift.duckdb", "from won") == [(1,)]
+
+
+@pytest.mark.full
+def test_two_first_runs_at_once_leave_one_whole_database():
+    runs = [start("run", "--demo") for _ in range(2)]
+    (_, won), (status, lost) = sorted((run.wait(), run.stderr.read()) for run in runs)
+    assert "Writing the report" in won
+    assert (status, "is in use" in lost) == (1, True)
+    assert query("tarelift.duckdb", "select count(*) > 0 from tarelift__effects") == [(True,)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds processes in /proc")
+def test_sigterm_stops_every_process_and_leaves_nothing(tmp_path):
+    def running():
+        folders = [os.path.realpath(own) for own in glob("/proc/[0-9]*/cwd") if os.path.exists(own)]
+        return folders.count(str(tmp_path / "work"))
+
+    (tmp_path / "work").mkdir()
+    slow = ["--set=engine=pymc", "--set=pymc_draws=100000", "--set=workers=2"]
+    run = start("run", "--demo", *slow, cwd="work", env=os.environ | {"TMPDIR": str(tmp_path / "work")})
+    assert any("Fitting" in line for line in run.stderr)
+    # The command, dbt, and at least one worker.
+    while running() < 3:
+        assert run.poll() is None, run.stderr.read()
+        time.sleep(0.05)
+    run.terminate()
+    assert run.wait(timeout=10) == 128 + signal.SIGTERM
+    deadline = time.monotonic() + 5
+    while running() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert (running(), os.listdir("work")) == (0, [])
+
+
+def test_a_full_disk_keeps_the_old_report(demo_run):
+    resource = pytest.importorskip("resource")
+    Path("report.html").write_text("last night's")
+    little_room = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (100_000, 100_000))
+    run = start("report", demo_run.database, preexec_fn=little_room)
+    assert run.communicate()[1].startswith("tarelift: Can't write report.html")
+    assert (os.listdir(), Path("report.html").read_text()) == (["report.html"], "last night's")
 
 
 @pytest.mark.parametrize(
@@ -120,11 +235,12 @@ def test_settings_are_read_as_typed(monkeypatch):
         ("run a.csv --demo", "brings its own data"),
         ("run a.csv --set interval_levl=0.9", "Did you mean `interval_level`"),
         ("run a.csv --set interval_level", "NAME=VALUE"),
-        ("run a.csv --set priors={", "not valid YAML"),
+        ("run a.csv --set priors={[}", "not valid YAML"),
         ("run a.csv --settings a.csv", "must hold lines such as"),
         ("run a.csv --settings absent.yml", "absent.yml"),
         ("run a.csv --out a.csv", "ends in .html"),
         ("run a.csv --database a.csv", "must be a DuckDB file"),
+        ("run a.csv --database what?.duckdb", "Choose another --database"),
         ("report absent.duckdb", "There is no database"),
         ("report text.duckdb", "must be a DuckDB file"),
     ],

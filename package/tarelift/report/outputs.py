@@ -64,9 +64,14 @@ def open_database(database: Path) -> duckdb.DuckDBPyConnection:
     try:
         return duckdb.connect(database, read_only=True)
     except duckdb.Error as error:
-        raise InputError(
-            f"{database} can't be opened. It must be a DuckDB file that nothing is writing to. {error}"
-        ) from None
+        refuse_if_in_use(database, str(error))
+        raise InputError(f"{database} can't be opened. It must be a DuckDB file. {error}") from None
+
+
+def refuse_if_in_use(database: Path, failure: str) -> None:
+    """`failure` is what DuckDB said, on POSIX or on Windows."""
+    if "Could not set lock" in failure or "already open in" in failure:
+        raise InputError(f"{database} is in use by another process. Wait for that to end, or close it.")
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import json
 from base64 import b64encode
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -42,7 +43,16 @@ def write_page(outputs: Outputs, out: Path) -> None:
     while len(page := _render_page(outputs, overview, room).encode()) >= MAX_BYTES:
         room = {name: (most + 1) // 2 for name, most in room.items()}
     out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_bytes(page)
+    # Written beside the old page and then swapped in, so that a failed write leaves that one whole.
+    try:
+        with TemporaryDirectory(prefix=".tarelift-", dir=out.resolve().parent) as scratch:
+            draft = Path(scratch, out.name)
+            draft.write_bytes(page)
+            if out.exists():
+                draft.chmod(out.stat().st_mode)
+            draft.replace(out.resolve())
+    except OSError as error:
+        raise OSError(f"Can't write {out}: {error.strerror}.") from error
 
 
 def render_answers(overview: Overview, footer: str) -> str:

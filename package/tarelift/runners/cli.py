@@ -1,9 +1,9 @@
 """The `tarelift` command."""
 
-import json
 import os
 import re
 import shutil
+import signal
 import sys
 import time
 from argparse import ArgumentParser, Namespace
@@ -22,18 +22,30 @@ from tarelift.report.overview import read_overview
 from tarelift.runners.standalone import run_models
 
 _SOURCES = ("experiments", "units", "panel")
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves `1.10`, `007` and `no` as typed. Each setting then reads its own type from the text."""
+
+
+for _kind in ("bool", "int", "float", "timestamp"):
+    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda _, node: node.value)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     given = _parser().parse_args(arguments)
     # A name that the terminal's encoding lacks must not fail a run that has worked.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    # As an exception, a signal lets each step clean up after itself.
+    usual = {own: signal.signal(own, lambda number, _: sys.exit(128 + number)) for own in _STOP_SIGNALS}
     try:
         given.command(given)
     except (InputError, OSError) as error:
         sys.exit(f"tarelift: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    finally:
+        for own, handler in usual.items():
+            signal.signal(own, handler)
 
 
 def _parser() -> ArgumentParser:
@@ -187,17 +199,14 @@ def _assign(settings: dict[str, Any], assignment: str) -> None:
 
 
 def _parse_value(text: str, where: str) -> Any:
-    """Only lists, maps and quoted text go to YAML, which would read `007` as 7 and refuse a lone comma."""
-    if text.startswith(("{", "[", '"', "'")):
+    """Only lists, maps and quoted text go to YAML, which would refuse a lone comma."""
+    if text[:1] + text[-1:] in ("{}", "[]", '""', "''"):
         return _parse_yaml(text, where)
-    try:
-        return json.loads(text.lower(), parse_constant=lambda _: text)
-    except ValueError:
-        return text
+    return None if text.lower() == "null" else text
 
 
 def _parse_yaml(text: str | bytes, where: str) -> Any:
     try:
-        return yaml.safe_load(text)
+        return yaml.load(text, _TextLoader)
     except yaml.YAMLError as error:
         raise InputError(f"{where} is not valid YAML: {error}") from None

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from tarelift.settings.base import Level, Section
 
@@ -34,7 +34,8 @@ class ReadingSettings(Section):
     estimates_are: Literal["effects", "lifts", "ratios"] = "effects"
     ci_level: Level | None = None
     p_value_alternative: Alternative = "two_sided"
-    control_variant: str | None = None
+    # Arms are often a column of true and false.
+    control_variant: Annotated[str, BeforeValidator(str)] | None = None
     decimal_mark: Literal[".", ","] | None = None
     date_order: Literal["day_first", "month_first"] | None = None
     encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None

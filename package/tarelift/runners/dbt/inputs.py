@@ -39,7 +39,9 @@ def read_inputs(
     simulated = demo.simulate() if run.is_demo else None
     for role, relation in staged.items():
         where = getattr(settings, role)
-        label = ", ".join(where) if isinstance(where, list) else where
+        label = where
+        if isinstance(where, list):
+            label = ", ".join(where[:3]) + (f" and {len(where) - 3:,} more" if len(where) > 3 else "")
         if role in run.relations:
             given = con.sql(relation.sql_query())
         elif where is not None:
