@@ -65,6 +65,7 @@ select
         when is_control then null
         when estimate is null
             then {{ tarelift.tarelift__issue('estimate is missing', 'Give the estimate as a number.') }}
+        -- The fits square their inputs more than once.
         when greatest(abs(estimate), abs(std_error), abs(true_effect)) > 1e30
             then {{ tarelift.tarelift__issue(
                 'estimate, std_error or true_effect is infinite or over 1e30',

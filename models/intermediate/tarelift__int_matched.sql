@@ -55,13 +55,16 @@ placebo_groups as (
 judged as (
     select
         grouped.* exclude (issue, caution, repeat_kind, is_sound, snapshot),
+        grouped.std_error is null and not placebo_groups.is_bare as lacks_error,
+        -- Such a placebo is set aside through no fault of its own.
+        grouped.is_sound and not lacks_error and not placebo_groups.is_serving as is_spare,
         case
             when not grouped.is_sound then grouped.issue
-            when grouped.std_error is null and not placebo_groups.is_bare
+            when lacks_error
                 then {{ tarelift.tarelift__issue(
                     'std_error is missing', 'Give the row a standard error, or the columns that imply one.'
                 ) }}
-            when not placebo_groups.is_serving
+            when is_spare
                 then {{ tarelift.tarelift__issue(
                     'placebo serves no experiment', 'Give it the metric and placebo_group of a usable experiment.'
                 ) }}
@@ -80,7 +83,7 @@ judged as (
 )
 
 select
-    * exclude (is_current, is_excluded, issue, caution),
+    * exclude (is_current, is_excluded, lacks_error, issue, caution),
     case
         when not is_current then 'superseded'
         when issue is not null then 'set aside'

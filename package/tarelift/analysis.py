@@ -1,5 +1,6 @@
 """What `analyze` returns: the tables, their charts, and the fit for new experiments."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,8 +10,8 @@ from typing import TYPE_CHECKING, Any, get_args
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tarelift.assembly import assemble_beside
 from tarelift.effects.distribution import EffectDistribution
-from tarelift.frames import new_experiments
 from tarelift.pipeline.fit import fit_metrics
 from tarelift.pipeline.new_experiments import apply_distributions
 from tarelift.schema import DEFAULT_METRIC
@@ -34,6 +35,7 @@ class Analysis:
     settings: Settings
     distributions: dict[str, EffectDistribution]
     traces: dict[tuple[str, str], Any]
+    _input_rows: pa.Table
 
     @cached_property
     def _frames(self) -> dict[str, "pd.DataFrame"]:
@@ -68,9 +70,11 @@ class Analysis:
 
     def shrink(self, experiments: Any) -> "pd.DataFrame":
         """Rows like `.effects` for new experiments, from this fit's placebos and distributions."""
-        metrics, placebos = self.tables["metrics"], self.tables["placebo_estimates"]
+        metrics = self.tables["metrics"]
         metric = metrics["metric"][0].as_py() if len(metrics) == 1 else DEFAULT_METRIC
-        new = new_experiments(experiments, placebos, self.settings, metric)
+        new, placebos, notices = assemble_beside(self._input_rows, experiments, self.settings, metric)
+        for notice in notices:
+            warnings.warn(notice, stacklevel=2)
         return apply_distributions(new, placebos, self.settings, self.distributions, metrics).to_pandas()
 
     def write_report(self, out: Path | str = "report.html") -> None:

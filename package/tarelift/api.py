@@ -1,9 +1,11 @@
 """The library's front door: the numbers of `dbt run`, without dbt."""
 
+import warnings
 from typing import TYPE_CHECKING, Any
 
 from tarelift.analysis import Analysis
-from tarelift.frames import estimate_tables
+from tarelift.assembly import assemble
+from tarelift.errors import InputError
 from tarelift.io.backends import is_on_spark
 from tarelift.pipeline.fit import fit_metrics
 from tarelift.settings import Settings, parse_settings
@@ -12,27 +14,29 @@ if TYPE_CHECKING:
     from tarelift.estimates.design_tables import Estimated
 
 
-def analyze(experiments: Any, placebos: Any = None, **settings: Any) -> Analysis:
+def analyze(experiments: Any, placebos: Any = None, *, set_aside: bool = False, **settings: Any) -> Analysis:
     """Fit bias, the effect distribution and decisions.
 
-    `experiments` and `placebos` are pandas, Polars, Arrow or Ibis tables shaped like the two estimate
-    tables. `settings` are the dbt vars without their `tarelift_` prefix. Raises `InputError` on an
-    unusable row or setting. Tables on Spark are fitted there, and give a `ClusterAnalysis`.
+    `experiments` and `placebos` are paths, or pandas, Polars, Arrow or Ibis tables, in any shape that dbt
+    reads. `settings` are the dbt vars without their `tarelift_` prefix. An unusable row raises `InputError`,
+    or with `set_aside` goes to `.input_issues`. Tables on Spark are fitted there, in a `ClusterAnalysis`.
     """
-    parsed = parse_settings(settings)
+    parsed, inputs = parse_settings(settings), {"experiments": experiments, "placebos": placebos}
+    if experiments is None:
+        raise InputError("Give the experiments, as a path or a data frame.")
     if is_on_spark(experiments) or is_on_spark(placebos):
         from tarelift.runners.spark.cluster import analyze_in_cluster
 
-        return analyze_in_cluster(experiments, placebos, parsed)  # type: ignore[return-value]
-    tables = estimate_tables(experiments, placebos, parsed)
-    parsed.check_metrics(tables[0]["metric"].unique().to_pylist())
-    fit = fit_metrics(*tables, parsed)
-    inputs = {"experiment_estimates": tables[0], "placebo_estimates": tables[1]}
-    return Analysis({**fit.tables, **inputs}, parsed, fit.distributions, fit.traces)
+        return analyze_in_cluster(inputs, parsed, set_aside)  # type: ignore[return-value]
+    assembled = assemble(inputs, parsed, set_aside)
+    for notice in assembled.notices:
+        warnings.warn(notice, stacklevel=2)
+    fit = fit_metrics(assembled.tables["experiment_estimates"], assembled.tables["placebo_estimates"], parsed)
+    return Analysis(fit.tables | assembled.tables, parsed, fit.distributions, fit.traces, assembled.rows)
 
 
 def estimate_units(rows: Any, **design: Any) -> "Estimated":
-    """Compare each arm with its control, from a pandas, Polars, Arrow or Ibis table of unit rows.
+    """Compare each arm with its control, from unit rows in files or a pandas, Polars, Arrow or Ibis table.
 
     Takes the keys of `tarelift_unit_design`, and `effect_scale`, `control_variant` and `decimal_mark`.
     """

@@ -32,6 +32,19 @@ PLACEBOS = schema(
     (TEXT, "placebo_id metric placebo_group experiment_id paired_with"), *_SHARED, (NUMBER, "true_effect")
 )
 KEYS = ["experiment_id", "variant"]
+# The tables that come of checking and matching the inputs, before any fit.
+ASSEMBLED = {
+    "experiment_estimates": EXPERIMENTS,
+    "placebo_estimates": PLACEBOS,
+    "input_issues": schema(
+        (TEXT, "input source"),
+        (COUNT, "row_id n_rows"),
+        (TEXT, "severity reason fix experiment_id placebo_id metric row_as_given"),
+    ),
+    "input_summary": schema(
+        (TEXT, "input"), (COUNT, "n_rows n_used n_superseded n_set_aside n_controls n_warnings")
+    ),
+}
 
 DEFAULT_METRIC = "effect"
 TEXTS = ("experiment_id", "variant", "metric", "placebo_group", "team", "placebo_id", "paired_with")
@@ -65,6 +78,11 @@ NAMES = (*TEXTS, *FLAGS, *NUMBERS, "date", "snapshot")
 SOURCE, ROW, REMAINDER, SEMICOLONS = BOOKKEEPING = tuple(
     f"tarelift__{name}" for name in ("source", "row", "remainder", "semicolons")
 )
+
+
+def control_names(setting: str | None) -> tuple[Form, Form]:
+    """What a control arm is called, in lower case: the names, and those that count where no arm has one."""
+    return (("control", "baseline"), ("0", "false")) if setting is None else ((setting.lower(),), ())
 
 
 def header_key(header: str) -> str:

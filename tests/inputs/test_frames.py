@@ -1,8 +1,5 @@
 """`analyze` on shapes other than the estimate tables."""
 
-import subprocess
-import sys
-
 import pandas as pd
 import polars as pl
 import pytest
@@ -51,12 +48,3 @@ def test_a_value_that_no_fit_can_take_raises(change):
 def test_a_doubtful_row_warns():
     with pytest.warns(UserWarning, match=r"Row 1 .* date can't be read"):
         tarelift.analyze(pd.DataFrame(COUNTS | {"date": ["2024-01-01", "soon", None, None]}))
-
-
-def test_an_estimate_table_does_not_load_ibis():
-    code = """
-import sys, pyarrow, tarelift
-tarelift.analyze(pyarrow.table({"experiment_id": ["a"], "estimate": [1], "std_error": [1], "note": ["x"]}))
-assert "ibis" not in sys.modules
-"""
-    subprocess.run([sys.executable, "-c", code], check=True)

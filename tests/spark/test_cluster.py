@@ -20,6 +20,7 @@ from tarelift.estimates.units.splits import bucket
 from tarelift.settings import parse_settings
 from tests.simulated_designs import panel, unit_rows
 from tests.support import BIN, require
+from tests.untidy import CASES, SETTINGS, assert_same, assert_same_analysis, untidy_inputs
 
 JAVA_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 CLUSTER = {
@@ -83,29 +84,6 @@ def upload(session, tmp_path):
     return upload
 
 
-def assert_same(ours, expected):
-    """To 1e-6 of each number, or of its column's largest where it is near zero."""
-    keys = [name for name in expected if pd.api.types.is_string_dtype(expected[name].dropna())]
-    ours, expected = (
-        own[list(expected)].sort_values(keys, kind="stable", ignore_index=True) for own in (ours, expected)
-    )
-    for name in expected:
-        if expected[name].dtype == float:
-            floor = 1e-9 * np.nan_to_num(expected[name].abs().max())
-            np.testing.assert_allclose(ours[name].astype(float), expected[name], 1e-6, floor, err_msg=name)
-        else:
-            assert (
-                ours[name].fillna(np.nan).astype(str).tolist()
-                == expected[name].fillna(np.nan).astype(str).tolist()
-            ), name
-
-
-def assert_same_analysis(ours, expected):
-    assert set(ours.tables) == set(expected.tables)
-    for name in expected.tables:
-        assert_same(getattr(ours, name), getattr(expected, name))
-
-
 def test_a_unit_falls_in_the_same_bucket(upload):
     numbers = [0, 7, -3, 2**31, 2**63 - 1, -(2**63), 58875, 12]
     texts = ["7", " 7", "058875", "1.5", "1e3", "España", "9" * 25, ""]
@@ -117,19 +95,22 @@ def test_a_unit_falls_in_the_same_bucket(upload):
     assert_same(ours, expected)
 
 
-def test_fits_by_metric_equal_the_library_s(upload):
-    simulated = demo.simulate()
-    experiments = simulated.experiments.drop_columns("is_launched")
-    ours = tarelift.analyze(upload(experiments), upload(simulated.placebos), **demo.SETTINGS)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("seed", "is_per_arm"), CASES)
+def test_spark_equals_the_library_on_untidy_input(upload, seed, is_per_arm):
+    """tests/dbt/test_interfaces_agree.py holds the library to dbt on the same inputs."""
+    frames = untidy_inputs(seed, is_per_arm)
+    with pytest.warns(UserWarning, match="Set aside"):
+        ours = tarelift.analyze(*map(upload, frames), set_aside=True, **SETTINGS)
     assert all(table.get_backend().name == "pyspark" for table in ours.tables.values())
-    assert_same_analysis(ours, tarelift.analyze(experiments, simulated.placebos, **demo.SETTINGS))
+    assert_same_analysis(ours, tarelift.analyze(*frames, set_aside=True, **SETTINGS))
 
 
 def test_a_worker_s_refusal_reaches_the_user(upload):
     rows = pd.DataFrame(
         {"experiment_id": "a", "metric": ["m", "n"], "estimate": 1.0, "std_error": [1.0, 0.0]}
     )
-    with pytest.raises(tarelift.InputError, match=r"In the metric `n`.*std_error"):
+    with pytest.raises(tarelift.InputError, match=r"Row 1 of the experiments.*std_error"):
         tarelift.analyze(upload(rows))
 
 
@@ -154,7 +135,8 @@ def test_the_job_estimates_from_unit_rows_and_a_panel(session, tmp_path):
         pq.read_table(tmp_path / "tarelift__effects").to_pandas(),
         tarelift.analyze(experiments, placebos).effects,
     )
-    assert_same(pq.read_table(tmp_path / "tarelift__input_issues").to_pandas(), issues)
+    listed = pq.read_table(tmp_path / "tarelift__input_issues").to_pandas()
+    assert_same(listed[listed.input.isin(["units", "panel"])], issues)
 
 
 @pytest.mark.full

@@ -10,7 +10,7 @@ import pytest
 
 import tarelift
 from tarelift import demo
-from tarelift.frames import estimate_tables
+from tarelift.assembly import assemble
 from tarelift.runners.dbt import batching, fingerprints, workers
 from tarelift.runners.dbt.refit import update_fits
 from tarelift.runners.dbt.store import Store
@@ -35,7 +35,8 @@ class Programme:
         rows.loc[(rows.metric == metric) & (rows.experiment_id == experiment), "estimate"] = estimate
 
     def refit(self, **settings):
-        tables = estimate_tables(self.experiments, self.placebos, parse_settings({}))
+        inputs = {"experiments": self.experiments, "placebos": self.placebos}
+        tables = list(assemble(inputs, parse_settings({}), set_aside=False).tables.values())[:2]
         for role, table in zip(fingerprints.LAYOUTS, tables, strict=True):
             self.con.register(role, table)
         self.con.execute("""

@@ -5,23 +5,25 @@ from collections.abc import Sequence
 import ibis
 
 from tarelift.estimates.faults import Fault
+from tarelift.schema import control_names
 from tarelift.settings import Settings
 
 _COMPARISON = ("experiment_id", "placebo_id", "metric", "snapshot")
-_USUAL_NAMES = ("control", "baseline")
 
 
 def beside_controls(
     rows: ibis.Table, parts: Sequence[str], settings: Settings
 ) -> tuple[ibis.Table, list[Fault]]:
     """Adds `control_*` and `treatment_*` for each of `parts`. A control's own row is compared with itself."""
+    comparison = ibis.window(group_by=[name for name in _COMPARISON if name in rows])
     if settings.control_variant is None and "is_control" in rows:
         is_control = rows.is_control
     else:
-        names = _USUAL_NAMES if settings.control_variant is None else (settings.control_variant.lower(),)
-        is_control = rows.variant.lower().isin(names)
+        is_named, is_coded = (
+            rows.variant.lower().isin(own) for own in control_names(settings.control_variant)
+        )
+        is_control = is_named.any().over(comparison).ifelse(is_named, is_coded)
     rows = rows.mutate(is_control=is_control.fill_null(False))
-    comparison = ibis.window(group_by=[name for name in _COMPARISON if name in rows])
     serves = (
         rows.is_control & ~rows.is_excluded.fill_null(False) if "is_excluded" in rows else rows.is_control
     )

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import ibis
 
 from tarelift.estimates.ledger import TEST
-from tarelift.estimates.run_design import Apply, apply_here, build
-from tarelift.frames import to_arrow
+from tarelift.estimates.read import as_given, open_table
+from tarelift.estimates.run_design import Apply, apply_here, run_design, split_ledger
 from tarelift.settings import Settings
 
 
@@ -24,9 +24,11 @@ class Estimated(NamedTuple):
 
 def estimate_design(table: Any, kind: str, settings: Settings, in_cluster: Apply | None = None) -> Estimated:
     """`kind` is `units` or `panel`. With `in_cluster`, which applies a function there, the tables stay."""
-    given = table if isinstance(table, ibis.Table) else _in_duckdb(table)
-    built = build(given, kind, settings, f"the {kind}", "the design", in_cluster or apply_here)
-    experiments, placebos, tallies = built
+    if not isinstance(table, ibis.Table):
+        con = ibis.duckdb.connect()
+        table = open_table(con, as_given(con, table), kind, settings)
+    ledger = run_design(table, kind, settings, f"the {kind}", "the design", in_cluster or apply_here)
+    experiments, placebos, tallies = split_ledger(ledger)
     failed = experiments.mutate(severity=ibis.literal("error"), n_rows=ibis.null("int64"))
     issues = ibis.union(
         *(
@@ -44,9 +46,3 @@ def estimate_design(table: Any, kind: str, settings: Settings, in_cluster: Apply
     if in_cluster:
         return Estimated(*tables)
     return Estimated(*(own.order_by(*own.columns).to_pyarrow().to_pandas() for own in tables))
-
-
-def _in_duckdb(frame: Any) -> ibis.Table:
-    con = ibis.duckdb.connect()
-    con.con.register("given", to_arrow(frame))
-    return con.table("given")

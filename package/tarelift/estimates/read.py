@@ -1,6 +1,8 @@
 """The ways in: a user's input as a table, and as rows of estimates."""
 
-from typing import TypeAlias
+from os import PathLike, fspath
+from typing import Any, TypeAlias
+from uuid import uuid4
 
 import duckdb
 import ibis
@@ -9,13 +11,26 @@ from tarelift.errors import InputError
 from tarelift.estimates.rows import to_rows
 from tarelift.estimates.typed_columns import known_headers
 from tarelift.io import limits
+from tarelift.io.backends import to_arrow
 from tarelift.io.cells import CellReader
 from tarelift.io.files import open_files, unreadable
-from tarelift.schema import REMAINDER, ROW, SOURCE
+from tarelift.schema import DEFAULT_METRIC, REMAINDER, ROW, SOURCE
 from tarelift.settings import Settings
-from tarelift.settings.reading import ReadingSettings
 
 Given: TypeAlias = str | list[str] | ibis.Table
+
+
+def as_given(con: ibis.BaseBackend, given: Any) -> Given:
+    """What a library user passed: a path, a list of them, or a data frame, which `con` gets as a table."""
+    paths = given if isinstance(given, list | tuple) else [given]
+    if paths and all(isinstance(path, str | PathLike) for path in paths):
+        return list(map(fspath, paths))
+    name = f"tarelift__frame_{uuid4().hex}"
+    try:
+        con.con.register(name, to_arrow(given))
+    except duckdb.Error as error:
+        raise unreadable("the data frame", error) from None
+    return con.table(name)
 
 
 def open_table(con: ibis.BaseBackend, given: Given, setting: str, settings: Settings) -> ibis.Table:
@@ -31,7 +46,14 @@ def open_table(con: ibis.BaseBackend, given: Given, setting: str, settings: Sett
     return table
 
 
-def read_rows(con: ibis.BaseBackend, given: Given, role: str, source: str, settings: Settings) -> ibis.Table:
+def read_rows(
+    con: ibis.BaseBackend,
+    given: Given,
+    role: str,
+    source: str,
+    settings: Settings,
+    metric: str = DEFAULT_METRIC,
+) -> ibis.Table:
     """Rows in the layout `ROW_TYPES`. `role` is `experiments` or `placebos`; `source` names a table.
 
     The experiments' rows include the placebos that are flagged among them.
@@ -50,10 +72,4 @@ def read_rows(con: ibis.BaseBackend, given: Given, role: str, source: str, setti
         if flag and CellReader(table, settings, source).find(flag):
             # Both settings name one combined table, whose placebos came with the experiments.
             return to_rows(table, "experiments", source, settings).limit(0)
-    return to_rows(table, role, source, settings)
-
-
-def built_rows(table: ibis.Table, role: str, source: str, settings: Settings) -> ibis.Table:
-    """`read_rows` for a table that Tarelift built under its own names. A `problem` sets its row aside."""
-    defaults = dict(ReadingSettings(effect_scale=settings.effect_scale))
-    return to_rows(table, role, source, settings.model_copy(update=defaults), has_problems="problem" in table)
+    return to_rows(table, role, source, settings, metric)

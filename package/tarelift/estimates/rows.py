@@ -59,7 +59,7 @@ def to_rows(
         raise InputError(
             f"{settings.estimates_are.title()} give no difference. Unset `tarelift_effect_scale`."
         )
-    cells = CellReader(table, settings, f"the {role} ({source})")
+    cells = CellReader(table, settings, f"the {role}" + f" ({source})" * (source != role))
     carried = {"own_problem": table.problem, "own_fix": table.fix} if has_problems else {}
     typed = read_columns(cells, role, settings, **_origin(cells, source), **carried)
     _require_level(typed, cells.label, settings)
@@ -167,10 +167,7 @@ def _row_faults(rows: ibis.Table, role: str, headers: dict[str, str]) -> list[Fa
                 "Give it one cell for each column, quoting any that holds the separator, or mend its JSON.",
             )
         )
-    if "is_total" in rows:
-        faults.append(
-            Fault(rows.is_total, "row of totals", "Remove it, or rename it if it is a result.", "info")
-        )
+    faults.append(Fault(rows.is_total, "row of totals", "Remove it, or rename it if it is a result.", "info"))
     if "is_excluded" in rows:
         flagged = f"excluded by {headers['is_excluded']}"
         faults.append(Fault(rows.is_excluded, flagged, "Clear the flag to use the row.", "info"))

@@ -22,7 +22,7 @@ Apply: TypeAlias = Callable[[ibis.Table, Callable[[pa.Table], pa.Table]], ibis.T
 
 
 class Built(NamedTuple):
-    """An experiment that has no estimate has a `problem` and a `fix`. See `layout.ROWS` for `tallies`."""
+    """An experiment that has no estimate has a `problem` and a `fix`. See `ledger.ROWS` for `tallies`."""
 
     experiments: ibis.Table
     placebos: ibis.Table
@@ -33,10 +33,11 @@ def apply_here(summary: ibis.Table, call: Callable[[pa.Table], pa.Table]) -> ibi
     return ibis.memtable(call(summary.to_pyarrow()))
 
 
-def build(
+def run_design(
     table: ibis.Table, kind: str, settings: Settings, label: str, setting: str, apply: Apply = apply_here
-) -> Built:
-    """`kind` is `units` or `panel`. `label` names the table in errors, and `setting` its design."""
+) -> ibis.Table:
+    """The ledger's rows. `kind` is `units` or `panel`. `label` names the table in errors, and `setting` its
+    design."""
     if kind == "units":
         source = Source(table, settings.unit_design, settings, label, setting)
         summary = summarise_units(source, settings.unit_design)
@@ -47,9 +48,12 @@ def build(
         rows = apply(summary, partial(compare_cohorts, settings=settings))
         rows = rows.mutate(std_error=ibis.null("float64"))
     rows = rows.cache()
+    _check_mostly_usable(rows.filter(rows.role == "tally"), label)
+    return rows
 
+
+def split_ledger(rows: ibis.Table) -> Built:
     tallies = rows.filter(rows.role == "tally").select(*TEST, "severity", "problem", "fix", "n_rows")
-    _check_mostly_usable(tallies, label)
     experiments = rows.filter(rows.role == "experiments")
     served = experiments.filter(experiments.problem.isnull()).select("metric", "placebo_group")
     placebos = rows.filter(rows.role == "placebos", rows.problem.isnull()).semi_join(served, served.columns)

@@ -15,7 +15,7 @@ from tarelift.settings import Settings
 
 _OF_EXPERIMENTS = ("team", "is_launched", "higher_is_better")
 _OF_PLACEBOS = ("placebo_id", "paired_with", "true_effect")
-_TOTALS = r"(?i)^(grand |sub)?totals?:?$"
+_TOTALS = r"(?i)^\s*(grand |sub)?totals?:?\s*$"
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def read_columns(cells: CellReader, role: str, settings: Settings, **carried: ib
     columns |= _lists(cells, headers, settings)
     if schema.REMAINDER in table:
         columns["remainder"] = table[schema.REMAINDER]
-        columns |= _totals_row(cells, headers)
+    columns["is_total"] = _is_total(cells, headers)
     typed = table.select(**columns, **carried)
     # In a step of their own, these don't parse each cell again.
     later = {
@@ -135,14 +135,11 @@ def _lists(cells: CellReader, headers: Mapping[str, str], settings: Settings) ->
     return columns
 
 
-def _totals_row(cells: CellReader, headers: Mapping[str, str]) -> dict[str, ibis.Value]:
-    """A spreadsheet labels its totals in the first column, unless Total could be a name there."""
-    first = cells.columns[0]
-    if first in {headers.get(name) for name in ("metric", "variant", "team", "placebo_group")}:
-        return {}
-    label = cells.table[first]
-    if not label.type().is_string():
-        return {}
-    return {
-        "is_total": (label.contains("otal") | label.contains("OTAL")).ifelse(label.re_search(_TOTALS), False)
-    }
+def _is_total(cells: CellReader, headers: Mapping[str, str]) -> ibis.Value:
+    """A spreadsheet labels its totals in place of an id, or in a first column that holds no other names."""
+    labelled = {cells.columns[0]} - {headers.get(name) for name in schema.TEXTS}
+    labelled |= {headers[name] for name in ("experiment_id", "placebo_id") if name in headers}
+    labels = [cells.table[name] for name in sorted(labelled) if cells.table[name].type().is_string()]
+    # Looking for a few letters first spares most rows the pattern.
+    tests = (((own.contains("otal") | own.contains("OTAL")), own.re_search(_TOTALS)) for own in labels)
+    return ibis.or_(ibis.literal(False), *(is_likely.ifelse(is_so, False) for is_likely, is_so in tests))

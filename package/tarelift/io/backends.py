@@ -1,9 +1,28 @@
-"""Tell where a user's table lives, without importing its library."""
+"""The data frames that library users hold."""
 
 from typing import Any
+
+import pyarrow as pa
+
+from tarelift.errors import InputError
 
 
 def is_on_spark(table: Any) -> bool:
     """Whether this is a Spark data frame, or an Ibis table on the PySpark backend."""
     library = type(table).__module__.partition(".")[0]
     return library == "pyspark" or (library == "ibis" and table.get_backend().name == "pyspark")
+
+
+def to_arrow(frame: Any) -> pa.Table:
+    """A pandas, Polars, Arrow or Ibis table."""
+    if hasattr(frame, "to_pyarrow"):
+        return frame.to_pyarrow()
+    if hasattr(frame, "select_dtypes"):
+        # A spreadsheet's notes or ids come to pandas as numbers mixed with text, which Arrow refuses.
+        objects = [name for name, kind in frame.dtypes.items() if kind == "object"]
+        mixed = [name for name in objects if str in set(map(type, frame[name]))]
+        frame = frame.astype(dict.fromkeys(mixed, "string")) if mixed else frame
+    try:
+        return pa.table(frame)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Give a path, or a pandas, Polars, Arrow or Ibis table: {error}") from None

@@ -9,8 +9,6 @@ TEXT_BYTES = 10_000_000_000
 LINE_BYTES = 2_000_000
 # A workbook is read whole, so its limit is on the unzipped size.
 WORKBOOK_BYTES = 1_000_000_000
-# The fits square their inputs more than once. tarelift__int_checked.sql sets aside the same rows.
-LARGEST = 1e30
 
 
 def refuse_many_rows(n_rows: int, where: str) -> None:

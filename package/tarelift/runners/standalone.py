@@ -16,6 +16,7 @@ from typing import Any
 
 import yaml
 
+from tarelift.dbt_project import project_folder
 from tarelift.errors import InputError
 from tarelift.report.outputs import open_database, refuse_if_in_use
 
@@ -31,12 +32,6 @@ _NEWS = ("JinjaLogInfo", "JinjaLogWarning", "Note")
 _FAILURES = ("RunResultError", "MainEncounteredError")
 # What dbt and DuckDB put before the message itself.
 _WRAPPING = re.compile(r"\A.*?(tarelift\.Stopped|Invalid Input Error): ", re.DOTALL)
-
-
-def project_folder() -> Path:
-    """The copy that the wheel carries, or else the checkout that this file is in."""
-    package = Path(__file__).parents[1]
-    return carried if (carried := package / "project").is_dir() else package.parents[1]
 
 
 def run_models(settings: Mapping[str, Any], database: Path, tell: Callable[[str], None]) -> None:

@@ -7,9 +7,9 @@ import pyarrow as pa
 from tarelift.estimates.ledger import TEST, USED, Issue, Ledger, as_rows, missing
 from tarelift.estimates.units.cuped import ARM, adjusted_arms, centred_sums, residuals
 from tarelift.estimates.units.splits import N_BUCKETS, split_scores
+from tarelift.schema import control_names
 from tarelift.settings import Settings
 
-_CONTROL_NAMES = ("control", "baseline", "0", "false")
 _POOLED, _SPLITS = "pre_period", "aa_splits: "
 # An arm this many standard errors from its control beforehand was not assigned as the others were.
 _UNBALANCED_SCORE = 4
@@ -77,8 +77,10 @@ def _set_aside(ledger: Ledger, settings: Settings) -> None:
     ledger.drop_missing_outcomes()
     ledger.set_aside(ledger.cells.groupby(ARM)["n"].transform("sum") < 2, _TOO_SMALL)
 
-    names = [settings.control_variant.lower()] if settings.control_variant else _CONTROL_NAMES
-    ledger.cells = ledger.cells.assign(is_control=ledger.cells["variant"].str.lower().isin(names))
+    variant = ledger.cells["variant"].str.lower()
+    is_named, is_coded = (variant.isin(own) for own in control_names(settings.control_variant))
+    has_named = is_named.groupby([ledger.cells[key] for key in TEST]).transform("any").astype(bool)
+    ledger.cells = ledger.cells.assign(is_control=is_named | (is_coded & ~has_named))
     controls = ledger.cells.assign(variant=ledger.cells["variant"].where(ledger.cells["is_control"]))
     ledger.set_aside(controls.groupby(TEST)["variant"].transform("nunique") != 1, _NO_CONTROL)
     ledger.set_aside(ledger.cells.groupby(TEST)["is_control"].transform("all").astype(bool), _NO_TREATMENT)

@@ -11,8 +11,7 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from tarelift.estimates.ledger import ROWS, TEST
-from tarelift.frames import to_arrow
-from tarelift.io.backends import is_on_spark
+from tarelift.io.backends import is_on_spark, to_arrow
 
 GROUP = "tarelift__group"
 

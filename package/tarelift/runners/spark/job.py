@@ -10,7 +10,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from tarelift.errors import InputError
-from tarelift.estimates.design_tables import estimate_design
+from tarelift.estimates.run_design import run_design
 from tarelift.runners.spark.cluster import analyze_in_cluster
 from tarelift.runners.spark.data_frames import apply_in_cluster, as_frame, as_ibis
 from tarelift.settings import Settings, parse_settings
@@ -18,26 +18,16 @@ from tarelift.settings import Settings, parse_settings
 
 def run(session: SparkSession, settings: Settings, out: str) -> None:
     """Nothing is written until every fit has succeeded."""
-    parts: dict[str, list[DataFrame]] = {"experiments": [], "placebos": [], "issues": []}
-    for role in ("experiments", "placebos", "units", "panel"):
-        if (where := getattr(settings, role)) is None:
-            continue
-        frame = _open(session, where, f"tarelift_{role}")
-        if role in ("units", "panel"):
-            for name, table in (
-                estimate_design(as_ibis(frame), role, settings, apply_in_cluster)._asdict().items()
-            ):
-                parts[name].append(as_frame(table))
-        else:
-            parts[role].append(frame)
-    if not parts["experiments"]:
+    given = {role: getattr(settings, role) for role in ("experiments", "placebos", "units", "panel")}
+    inputs = {role: _open(session, own, f"tarelift_{role}") for role, own in given.items() if own is not None}
+    if not inputs.keys() - {"placebos"}:
         raise InputError("Set `tarelift_experiments`, `tarelift_units` or `tarelift_panel`.")
-    experiments, placebos, issues = (
-        reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), own) if own else None
-        for own in parts.values()
-    )
-    tables = analyze_in_cluster(experiments, placebos, settings).tables
-    for name, table in (tables if issues is None else tables | {"input_issues": issues}).items():
+    if "placebos" in inputs and settings.placebos == settings.experiments:
+        inputs["placebos"] = inputs["experiments"]
+    for kind in inputs.keys() & {"units", "panel"}:
+        table = as_ibis(inputs[kind])
+        inputs[kind] = run_design(table, kind, settings, f"the {kind}", "the design", apply_in_cluster)
+    for name, table in analyze_in_cluster(inputs, settings, set_aside=True).tables.items():
         as_frame(table).write.parquet(f"{out.rstrip('/')}/tarelift__{name}", mode="overwrite")
 
 
