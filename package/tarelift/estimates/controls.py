@@ -24,11 +24,7 @@ def beside_controls(
         )
         is_control = is_named.any().over(comparison).ifelse(is_named, is_coded)
     rows = rows.mutate(is_control=is_control.fill_null(False))
-    serves = (
-        rows.is_control & ~rows.is_excluded.fill_null(False) if "is_excluded" in rows else rows.is_control
-    )
-    # Shifted cells may still look like numbers.
-    serves &= rows.remainder.isnull() if "remainder" in rows else True
+    serves = rows.is_control & rows.is_heeded
     control = {part: rows[part].max(where=serves).over(comparison) for part in parts}
     differ = [control[part] != rows[part].min(where=serves).over(comparison) for part in parts]
     rows = rows.mutate(

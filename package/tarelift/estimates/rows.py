@@ -64,6 +64,10 @@ def to_rows(
     typed = read_columns(cells, role, settings, **_origin(cells, source), **carried)
     _require_level(typed, cells.label, settings)
     rows, shape, headers = typed.rows, typed.shape, typed.headers
+    if shape.arm_forms:
+        # A row that is left out, such as one of totals, has no say in how the others are read.
+        is_left_out = ibis.or_(*(fault.applies for fault in _row_faults(rows, role, headers)))
+        rows = rows.mutate(is_heeded=~is_left_out.fill_null(False))
     pairing: list[Fault] = []
     if shape.is_per_arm:
         rows, pairing = beside_controls(rows, shape.columns, settings)
@@ -110,7 +114,7 @@ def _estimate(rows: ibis.Table, shape: Shape, headers: Mapping[str, str], settin
         return arms
     # A stated estimate may be on another scale than the arms give, so one metric never takes both.
     stated, by_metric = from_stated(rows, shape, headers, settings), rows.metric if "metric" in rows else None
-    is_stated = rows.estimate.count().over(group_by=by_metric) > 0
+    is_stated = rows.estimate.count(where=rows.is_heeded).over(group_by=by_metric) > 0
     return RowEffect(
         Effect(*(is_stated.ifelse(*pair) for pair in zip(stated.effect, arms.effect, strict=True))),
         [own.where(is_stated) for own in stated.faults] + [own.where(~is_stated) for own in arms.faults],
