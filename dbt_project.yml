@@ -14,15 +14,27 @@ models:
   tarelift:
     +materialized: table
     +schema: tarelift_work
-    intermediate: &survives_empty_runs
-      +pre_hook: {sql: "{{ tarelift.tarelift__set_rows_aside() }}", transaction: false}
-      +post_hook: "{{ tarelift.tarelift__put_rows_back() }}"
+    intermediate:
+      +pre_hook:
+        - &explain_retry "{{ tarelift.tarelift__explain_retry() }}"
+        - &set_rows_aside {sql: "{{ tarelift.tarelift__set_rows_aside() }}", transaction: false}
+      +post_hook:
+        - &put_rows_back "{{ tarelift.tarelift__put_rows_back() }}"
+        - &note_build "{{ tarelift.tarelift__note_build() }}"
     tarelift__input_rows:
-      <<: *survives_empty_runs
-      +post_hook: ["{{ tarelift.tarelift__put_rows_back() }}", "{{ tarelift.tarelift__limit_memory(this) }}"]
+      +pre_hook: [*explain_retry, *set_rows_aside]
+      +post_hook: [*put_rows_back, *note_build, "{{ tarelift.tarelift__limit_memory(this) }}"]
+    tarelift__fits:
+      +pre_hook: [*explain_retry, "{{ tarelift.tarelift__check_placebos_remain() }}"]
+      +post_hook: *note_build
     history: &public
       +schema: null
       +contract: {enforced: true}
       +persist_docs: {relation: true, columns: true}
+      +post_hook: *note_build
     marts:
-      <<: [*public, *survives_empty_runs]
+      <<: *public
+      +pre_hook: *set_rows_aside
+      +post_hook: [*put_rows_back, *note_build]
+    tarelift__published:
+      +pre_hook: "{{ tarelift.tarelift__require_one_run() if var('tarelift_publish_dir', none) else '' }}"

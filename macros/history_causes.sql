@@ -1,5 +1,6 @@
-{#- Each metric whose fingerprint differs from the last one in `recorded`, and how it differs. -#}
-{% macro tarelift__history_causes(recorded) %}
+{#- Each metric whose fingerprint differs from the last one in `recorded`, and how it differs. Then each
+    other metric that has more or fewer `results` than `recorded` says. -#}
+{% macro tarelift__history_causes(recorded, results) %}
     with last_fits as (
         select * from {{ recorded }}
         where table_name = 'tarelift__metrics'
@@ -16,6 +17,16 @@
                 'launches', launches_hash, 'scheme', hash_scheme
             )::varchar as data_fingerprint
         from {{ tarelift.tarelift__stored('fingerprints') }}
+    ),
+
+    miscounted as (
+        select metric from (
+            select metric, 1 as n from {{ results }}
+            union all
+            select metric, if(change = 'added', -1, 1) from {{ recorded }} where change in ('added', 'removed')
+        )
+        group by metric
+        having sum(n) != 0
     ),
 
     compared as (
@@ -46,14 +57,16 @@
         * exclude (data_causes, setting_causes),
         len(data_causes) > 0 as data_changed,
         coalesce(len(setting_causes) > 0, false) as settings_changed,
+        coalesce(data_changed, true) or settings_changed or version_changed as is_refitted,
         array_to_string(
             list_concat(
                 data_causes,
                 list_transform(setting_causes, lambda setting: 'setting ' || setting),
-                if(version_changed, ['version'], [])
+                if(version_changed, ['version'], []),
+                if(is_refitted, [], ['repair'])
             ),
             ', '
         ) as cause
     from compared
-    where data_changed is distinct from false or settings_changed or version_changed
+    where is_refitted or metric in (from miscounted)
 {% endmacro %}

@@ -6,13 +6,13 @@
 
 {#- A hook ahead of all other work: an older release must not add to a history that it can't read. -#}
 {% macro tarelift__check_history_format() %}
-    {% set node, known = tarelift.tarelift__node('history'), tarelift.tarelift__history_format() %}
-    {% if execute and adapter.get_relation(node.database, node.schema, node.alias) %}
+    {% set history, known = tarelift.tarelift__existing('history'), tarelift.tarelift__history_format() %}
+    {% if history %}
         select error(
             'tarelift__history has format version ' || max(format_version) || ', and this release reads up to '
             || '{{ known }}. Upgrade Tarelift, or rename the table to begin a new history.'
         )
-        from {{ node.relation_name }}
+        from {{ history }}
         having max(format_version) > {{ known }}
     {% endif %}
 {% endmacro %}

@@ -9,6 +9,8 @@
         'value_upper': 'coalesce(shrunk_upper, adjusted_upper)',
         'raw_value': 'raw_estimate',
         'adjusted_value': 'adjusted_mean',
+        'is_win': 'is_win',
+        'is_launched': 'is_launched',
     }) }}
     union all by name
     {{ tarelift.tarelift__as_results('bias', {
@@ -55,4 +57,26 @@
             true
         ) >> 1)::bigint as result_hash
     from {{ tarelift.tarelift__stored(name) }}
+{% endmacro %}
+
+
+{#- Whether a result has moved from its last recorded row by enough to matter: in a verdict, or in a number by
+    over a twentieth of the narrower interval. At the default level that is a sixth of a standard deviation,
+    which moves a normal chance by under 0.07. A fiftieth records the nightly wobble of weak metrics.
+    Without an interval, any move in seven digits counts. -#}
+{% macro tarelift__has_moved(new, old, numbers) %}
+    {% for name in ['measure', 'status', 'is_win', 'is_launched'] %}
+        ({{ new }}.{{ name }} is distinct from {{ old }}.{{ name }}) or
+    {% endfor %}
+    {% for name in numbers %}
+        (
+            (try_cast({{ new }}.{{ name }} as float) is distinct from try_cast({{ old }}.{{ name }} as float))
+            and coalesce(
+                20 * abs({{ new }}.{{ name }} - {{ old }}.{{ name }}) > least(
+                    {{ new }}.value_upper - {{ new }}.value_lower, {{ old }}.value_upper - {{ old }}.value_lower
+                ),
+                true
+            )
+        ) {{ 'or' if not loop.last }}
+    {% endfor %}
 {% endmacro %}

@@ -34,6 +34,13 @@
 {% endmacro %}
 
 
+{#- The relation of one of the package's models, if it has been built. It adds no edge to the graph. -#}
+{% macro tarelift__existing(name) %}
+    {% set node = tarelift.tarelift__node(name) %}
+    {% do return(adapter.get_relation(node.database, node.schema, node.alias) if execute else none) %}
+{% endmacro %}
+
+
 {#- Each public table's relation and docs, by its name. -#}
 {% macro tarelift__public_tables() %}
     {% set tables = {} %}

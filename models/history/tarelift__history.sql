@@ -1,10 +1,16 @@
--- Compares the stored fits with the history's own last rows, so a failed night is made up by the next.
+-- Compares the stored fits with the history's own last rows, so a failed night is made up by the next,
+-- and small moves are recorded once they add up.
+-- depends_on: {{ ref('tarelift__fits') }}
 {{ tarelift.tarelift__after_marts() }}
 {{ config(
     materialized='incremental',
     incremental_strategy='append',
     full_refresh=false,
-    on_schema_change='append_new_columns'
+    on_schema_change='append_new_columns',
+    pre_hook=[
+        '{{ tarelift.tarelift__require_one_run() }}',
+        '{{ tarelift.tarelift__require_every_row(tarelift.tarelift__mart_counts()) }}',
+    ]
 ) }}
 
 {% set has_history = execute and load_relation(this) is not none %}
@@ -22,9 +28,9 @@ with recorded as not materialized (
 {% if flags.EMPTY %}
     changes as ({{ tarelift.tarelift__no_rows() }})
 {% else %}
-    causes as materialized ({{ tarelift.tarelift__history_causes('recorded') }}),
-
     stored_results as not materialized ({{ tarelift.tarelift__history_results() }}),
+
+    causes as materialized ({{ tarelift.tarelift__history_causes('recorded', 'stored_results') }}),
 
     results as (
         select * from stored_results
@@ -62,13 +68,17 @@ with recorded as not materialized (
                 last_results.{{ name }} as previous_{{ name }},
             {% endfor %}
             results.status,
+            results.is_win,
+            results.is_launched,
             results.result_hash,
             case
                 when last_results.metric is null then 'added'
                 when results.metric is null then 'removed'
-                when results.result_hash != last_results.result_hash then 'changed'
                 -- A metric's own row carries its fingerprint, so it is kept even where no number moved.
-                when results.table_name = 'tarelift__metrics' then 'refitted'
+                when results.table_name = 'tarelift__metrics'
+                    then if(results.result_hash = last_results.result_hash, 'refitted', 'changed')
+                when results.result_hash = last_results.result_hash then null
+                when {{ tarelift.tarelift__has_moved('results', 'last_results', numbers) }} then 'changed'
             end as change
         from results
         full join last_results
@@ -82,7 +92,7 @@ with recorded as not materialized (
     changes as (
         select
             paired.*,
-            causes.* exclude (metric, settings, data_fingerprint),
+            causes.* exclude (metric, settings, data_fingerprint, is_refitted),
             {{ tarelift.tarelift__history_format() }} as format_version,
             (select coalesce(max(recorded.run_number), 0) + 1 from recorded) as run_number,
             '{{ invocation_id }}' as run_id,
@@ -91,7 +101,7 @@ with recorded as not materialized (
             if(paired.table_name = 'tarelift__metrics', causes.data_fingerprint, null) as data_fingerprint
         from paired
         inner join causes on paired.metric = causes.metric
-        where paired.change is not null
+        where paired.change is not null and (paired.change != 'refitted' or causes.is_refitted)
     )
 {% endif %}
 

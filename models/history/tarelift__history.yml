@@ -2,7 +2,7 @@ version: 2
 
 models:
   - name: tarelift__history
-    description: One row each time that a result appears, changes or goes, with the cause. Rows are only ever added.
+    description: One row each time that a result appears, goes or moves by enough to matter, with the cause. Rows are only ever added.
     columns:
       - name: format_version
         data_type: integer
@@ -42,7 +42,7 @@ models:
         description: "`added`, `changed` or `removed`; or `refitted`, for a metric that was fitted again and whose own row stayed the same."
       - name: cause
         data_type: varchar
-        description: What differed since the metric's last fit, such as `experiments, setting interval_level`.
+        description: What differed since the metric's last fit, such as `experiments, setting interval_level`; or `repair`, where nothing did and the history lacked the row.
       - name: data_changed
         data_type: boolean
         description: Whether the metric's experiments, placebos or launches changed. NULL where an upgrade made that impossible to tell.
@@ -66,25 +66,25 @@ models:
         description: Upper end of the interval for that number.
       - name: previous_value
         data_type: double
-        description: The main number before the run.
+        description: The main number as it was last recorded.
       - name: previous_value_lower
         data_type: double
-        description: Lower end of the interval before the run.
+        description: Lower end of the interval as it was last recorded.
       - name: previous_value_upper
         data_type: double
-        description: Upper end of the interval before the run.
+        description: Upper end of the interval as it was last recorded.
       - name: raw_value
         data_type: double
         description: An effect's `raw_estimate`, or a total's `claimed_total`.
       - name: previous_raw_value
         data_type: double
-        description: The raw value before the run.
+        description: The raw value as it was last recorded.
       - name: adjusted_value
         data_type: double
         description: An effect's `adjusted_mean`.
       - name: previous_adjusted_value
         data_type: double
-        description: The adjusted value before the run.
+        description: The adjusted value as it was last recorded.
       - name: status
         data_type: varchar
         description: The result's `status` after the run.
@@ -100,3 +100,9 @@ models:
       - name: result_hash
         data_type: bigint
         description: A hash of every column of the result, by which the next run tells whether it changed.
+      - name: is_win
+        data_type: boolean
+        description: An effect's `is_win` after the run. NULL in rows that release 0.1.0 wrote.
+      - name: is_launched
+        data_type: boolean
+        description: An effect's `is_launched` after the run. NULL in rows that release 0.1.0 wrote.

@@ -48,6 +48,34 @@ def test_a_version_1_history_is_kept_and_continued(tmp_path):
     assert pd.isna(row.data_changed)
 
 
+def test_a_history_that_wrongly_lost_rows_is_put_right_though_nothing_changed(tmp_path):
+    """Release 0.1.0 recorded every effect of a large metric as removed, beside the right fingerprint."""
+    experiments = pd.concat([EXPERIMENTS, EXPERIMENTS.assign(metric="views")])
+    dbt(tmp_path, experiments=experiments)
+    before = create_history(
+        tmp_path,
+        """
+        insert into tarelift__history
+        select * replace (2 as run_number, 'removed' as change, null as value, null as result_hash)
+        from tarelift__history where table_name = 'tarelift__effects' and metric = 'clicks'
+        """,
+    )
+    history = dbt(tmp_path, experiments=experiments)["history"]
+    pd.testing.assert_frame_equal(history[: len(before)], before)
+    [row] = history[len(before) :].itertuples()
+    assert (row.metric, row.experiment_id, row.change, row.cause) == ("clicks", "007", "added", "repair")
+    assert row.value == pytest.approx(0.6)
+
+
+def test_wobbles_add_no_row_until_they_add_up(tmp_path):
+    """The interval is 0.66 wide, so each night's step is 3% of it."""
+    for night in range(3):
+        outcome = dbt(tmp_path, experiments=EXPERIMENTS.assign(estimate=0.6 + 0.02 * night))
+    rows = outcome.query("from tarelift__history where experiment_id = '007' order by run_number")
+    assert list(rows.run_number) == [1, 3]
+    assert [rows.previous_value[1], rows.value[1]] == pytest.approx([0.6, 0.64])
+
+
 def test_a_later_format_stops_the_run_before_anything_changes(tmp_path):
     before = create_history(tmp_path, VERSION_1 + "update tarelift__history set format_version = 999")
     outcome = dbt(tmp_path, check=False, experiments=EXPERIMENTS)

@@ -101,8 +101,8 @@ def test_an_edit_refits_one_metric_and_the_history_says_how_each_number_moved(ni
     )
     assert effects.change.drop("ab_002").eq("changed").all()
     assert effects.change["ab_002"] == "removed"
-    assert effects.value.dropna().to_dict() == new.shrunk_mean.to_dict()
-    assert effects.previous_value.to_dict() == old.shrunk_mean.to_dict()
+    assert effects.value.dropna().to_dict() == new.shrunk_mean[effects.index.drop("ab_002")].to_dict()
+    assert effects.previous_value.to_dict() == old.shrunk_mean[effects.index].to_dict()
     assert effects.raw_value["ab_001"] - effects.previous_raw_value["ab_001"] == pytest.approx(1)
 
 
@@ -113,6 +113,9 @@ def test_a_setting_refits_its_metric_and_a_vanished_metric_is_removed(nights):
         assert CONVERSION not in set(night.tables[name].metric)
     added = night.added_since(nights["edited"])
     causes = added[["metric", "cause", "change", "data_changed", "settings_changed"]]
+    flipped = added.query("table_name == 'tarelift__effects' and metric == @CHURN")
+    wins = night.tables["effects"].query("metric == @CHURN and is_win")
+    assert 0 < len(wins) == flipped.is_win.sum()
     assert set(causes.itertuples(index=False)) == {
         (CHURN, "setting higher_is_better", "changed", False, True),
         (CONVERSION, "metric removed", "removed", True, False),

@@ -99,6 +99,7 @@ def test_the_primary_metric_refits_only_the_metrics_whose_launches_it_chooses(pr
     "damage",
     [
         'drop table "odd name__impact"',
+        'delete from "odd name__effect_quantiles" where rowid = 3',
         'alter table "odd name__effects" drop column power',
         'alter table "odd name__fingerprints" add column of_another_release text',
         """update "odd name__fingerprints" set library_version = '0.0.1'""",

@@ -15,5 +15,6 @@ def _check_local(folder: str) -> str:
 
 class NightlySettings(Section):
     publish_dir: Annotated[str, AfterValidator(_check_local)] | None = None
+    metrics_without_placebos: list[str] = Field(default_factory=list)
     # None is one for each core, up to four.
     workers: int | None = Field(default=None, ge=1, le=256)

@@ -32,10 +32,10 @@ class Store:
     home: tuple[str, str, str]
 
     def fingerprints(self) -> dict[str, Fingerprint]:
-        """None at all where a table is missing, or was laid out by another release."""
+        """None at all where a table is missing, has lost rows, or was laid out by another release."""
         with suppress(duckdb.CatalogException):
             tables = {name: self.con.sql(f"from {self._relation(name)}") for name in _LAYOUTS}
-            if all(table.columns == _LAYOUTS[name].names for name, table in tables.items()):
+            if all(own.columns == _LAYOUTS[name].names for name, own in tables.items()) and self._is_whole():
                 return {row[0]: Fingerprint(*row) for row in tables["fingerprints"].fetchall()}
         return {}
 
@@ -53,16 +53,27 @@ class Store:
                     kinds = zip(layout.names, self.con.from_arrow(layout.empty_table()).types, strict=True)
                     columns = ", ".join(f"{identifier(column)} {kind}" for column, kind in kinds)
                     self.con.execute(f"create or replace table {self._relation(name)} ({columns})")
+            self.con.execute(f"create or replace table {self._relation('size')} as select {self._size()} n")
             yield
         except BaseException:
             self.con.rollback()
             raise
         self.con.commit()
+        if not self._is_whole():
+            raise RuntimeError("The database lost some of the fitted rows. The next run fits them again.")
 
     def add(self, tables: dict[str, pa.Table]) -> None:
         # Not through `register`, which would keep every table in memory until the commit.
         for name, table in tables.items():
             self.con.from_arrow(table).insert_into(self._relation(name))
+        self.con.execute(f"update {self._relation('size')} set n = n + {sum(map(len, tables.values()))}")
+
+    def _is_whole(self) -> bool:
+        """Whether the tables hold as many rows as they were given."""
+        return self.con.sql(f"from {self._relation('size')}").fetchall() == [(self._size(),)]
+
+    def _size(self) -> int:
+        return sum(len(self.con.sql(f"from {self._relation(name)}")) for name in _LAYOUTS)
 
     def _relation(self, name: str) -> str:
         """The macro `tarelift__stored` gives the same name."""
