@@ -32,7 +32,10 @@ bench: .venv/.bench $(RSCRIPT)
 clean:
 	rm -rf target logs tarelift.duckdb report.html
 
+# Left to itself, uv would replace an environment on the wrong Python, and so delete itself.
 $(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' || \
+		{ echo "Tarelift needs Python 3.11 to 3.13. Name one, as in: make run PYTHON=python3.13" >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 
