@@ -141,7 +141,7 @@ def test_names_stay_text_however_odd_or_many(n_files):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", ["temp.db", "main_tarelift_work.duckdb", 'v1.2 #3/it\'s "{{a}}".b.duckdb'])
+@pytest.mark.parametrize("name", ["temp.db", "main_tarelift_work.duckdb", 'v1.2 #3?/it\'s "{{a}}".b.duckdb'])
 def test_a_database_may_have_any_name(name):
     with duckdb.connect("theirs.duckdb") as con:
         con.execute("create schema raw")
@@ -240,7 +240,6 @@ def test_a_full_disk_keeps_the_old_report(demo_run):
         ("run a.csv --settings absent.yml", "absent.yml"),
         ("run a.csv --out a.csv", "ends in .html"),
         ("run a.csv --database a.csv", "must be a DuckDB file"),
-        ("run a.csv --database what?.duckdb", "Choose another --database"),
         ("report absent.duckdb", "There is no database"),
         ("report text.duckdb", "must be a DuckDB file"),
     ],

@@ -176,22 +176,23 @@ def _stage_delimited(
     """An empty cell is read as '', so NULL marks a short row, and a spare column catches a long one."""
     limits.refuse_over(limits.COLUMNS, len(layout.headers), "columns", where, "Keep those that are needed.")
     cells = [f"c{position}" for position in range(len(layout.headers))]
+    # Each column costs each thread half a megabyte, so a wide file is read by one thread, into one list.
+    is_wide = len(cells) > 100
+    kept = f"list_value({', '.join(cells)}) as cells" if is_wide else "* exclude (spare)"
     # DuckDB pads rows in parallel only if no cell holds a line break.
     session.execute(f"""
         create temp table {staged} as
-        select
-            file_index, * exclude (spare),
-            case when {cells[-1]} is null then '' else spare end as remainder
+        select file_index, {kept}, case when {cells[-1]} is null then '' else spare end as remainder
         from read_csv(
             {paths}, columns = {dict.fromkeys([*cells, "spare"], "varchar")},
             delim = '{layout.separator}', quote = '"', escape = '"', new_line = '\\n', nullstr = chr(1),
             auto_detect = false, header = false, null_padding = true, strict_mode = false,
-            parallel = {not layout.may_span_lines}, max_line_size = {limits.LINE_BYTES},
+            parallel = {not (layout.may_span_lines or is_wide)}, max_line_size = {limits.LINE_BYTES},
             hive_partitioning = false
         )
         where case when c0 between '!' and '~' then true else trim(concat(*columns(*))) != '' end
     """)
-    return layout.headers, cells
+    return layout.headers, [f"cells[{n + 1}]" for n in range(len(cells))] if is_wide else cells
 
 
 def _stage_json(

@@ -39,8 +39,6 @@ def run_models(settings: Mapping[str, Any], database: Path, tell: Callable[[str]
 
     A failed run raises `InputError`, and leaves the last good tables, or no database if there was none.
     """
-    if "?" in str(database.resolve()):
-        raise InputError(f"dbt takes the `?` in {database.resolve()} for a URL's. Choose another --database.")
     is_new = not database.exists()
     database.parent.mkdir(parents=True, exist_ok=True)
     try:
