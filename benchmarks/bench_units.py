@@ -10,7 +10,7 @@ import duckdb
 import ibis
 
 from benchmarks.measure import Result, best_of
-from tarelift.estimates.design_rows import design_rows
+from tarelift.estimates.run_design import design_rows
 from tarelift.settings import Settings
 
 N_ROWS = int(os.environ.get("TARELIFT_BENCH_UNITS", 100_000_000))

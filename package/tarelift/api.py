@@ -11,7 +11,7 @@ from tarelift.pipeline.fit import fit_metrics
 from tarelift.settings import Settings, parse_settings
 
 if TYPE_CHECKING:
-    from tarelift.estimates.design_tables import Estimated
+    from tarelift.estimates.run_design import Estimated
 
 
 def analyze(experiments: Any, placebos: Any = None, *, set_aside: bool = False, **settings: Any) -> Analysis:
@@ -54,7 +54,7 @@ def estimate_panel(panel: Any, **design: Any) -> "Estimated":
 
 
 def _estimate(table: Any, kind: str, settings: Settings) -> "Estimated":
-    from tarelift.estimates.design_tables import estimate_design
+    from tarelift.estimates.run_design import estimate_design
 
     if not is_on_spark(table):
         return estimate_design(table, kind, settings)

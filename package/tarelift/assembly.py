@@ -1,6 +1,6 @@
 """Run the dbt project's own checks, snapshots and matching without dbt, in a DuckDB that lives in memory."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -13,9 +13,13 @@ import pyarrow.compute as pc
 
 from tarelift.dbt_project import project_folder
 from tarelift.errors import InputError
-from tarelift.estimates.read import as_given, read_rows
+from tarelift.estimates.read import as_given, rows_query
 from tarelift.schema import ASSEMBLED, DEFAULT_METRIC, EXPERIMENTS, PLACEBOS
 from tarelift.settings import Settings
+
+# Spelling out each row as it was given costs more than reading it, and only `input_issues` needs that.
+_UNSPELT = "select * replace (null::varchar as row_as_given) from ({})"
+_INPUT_ORDER = [("source", "ascending"), ("row_id", "ascending")]
 
 
 @dataclass(frozen=True)
@@ -31,18 +35,17 @@ def assemble(inputs: Mapping[str, Any], settings: Settings, set_aside: bool) -> 
     """`inputs` has a data frame or paths for the experiments and the placebos, and the ledger of each design
     that has been run. An unusable row raises, unless `set_aside`."""
     with duckdb.connect() as session:
-        given = _read(session, inputs, settings)
-        rows = _fetch(given)
+        given = _read(session, inputs, settings, DEFAULT_METRIC)
+        rows = _run(session, _UNSPELT.format(given))
         matched = _match(session, rows, set_aside)
-        _build(session, "int_suspects")
+        session.execute(f"create table tarelift__int_suspects as {_sql('int_suspects')}")
         # The gate is the tally, once dbt's fits have succeeded.
         session.execute(f"create view tarelift__gate as {_sql('int_tally')}")
         summary, issues = _run(session, _sql("input_summary")), ASSEMBLED["input_issues"].empty_table()
         if any(summary["n_set_aside"].to_pylist() + summary["n_warnings"].to_pylist()):
-            session.register("as_given", given.to_pyarrow())
-            session.execute("create or replace table tarelift__input_rows as from as_given")
+            session.execute(f"create or replace view tarelift__input_rows as {given}")
             issues = _run(session, _sql("input_issues"))
-    named = matched.filter(pc.field("input") == "experiments")["metric"]
+    named = matched["metric"].filter(pc.equal(matched["input"], "experiments"))
     settings.check_metrics(named.unique().drop_null().to_pylist())
     tables = zip(ASSEMBLED, (*_estimates(matched), issues, summary), strict=True)
     return Assembled(dict(tables), rows, _notices(issues))
@@ -54,7 +57,8 @@ def assemble_beside(
     """New experiments and all the placebos, matched as if they had come with the `earlier` rows, and the
     notices. `metric` fills an absent column. An unusable new row raises."""
     with duckdb.connect() as session:
-        session.register("new", _fetch(_read(session, {"experiments": experiments}, settings, metric)))
+        given = _read(session, {"experiments": experiments}, settings, metric)
+        session.execute(f"create table new as {_UNSPELT.format(given)}")
         session.register("earlier", earlier)
         # Earlier rows are told by their negative numbers, and give way to a new one of their key.
         rows = """
@@ -66,44 +70,30 @@ def assemble_beside(
         """
         matched = _match(session, _run(session, rows), set_aside=False)
     new = matched.filter(pc.field("row_id") > 0)
-    if not len(experiments := _estimates(new)[0]):
+    (experiments, _), (_, placebos) = _estimates(new), _estimates(matched)
+    if not len(experiments):
         raise InputError("The new experiments have no row to use.")
-    return experiments, _estimates(matched)[1], _notices(new)
+    return experiments, placebos, _notices(new)
 
 
 def _read(
-    session: duckdb.DuckDBPyConnection,
-    inputs: Mapping[str, Any],
-    settings: Settings,
-    metric: str = DEFAULT_METRIC,
-) -> ibis.Table:
-    con, parts = ibis.duckdb.from_connection(session), []
-    given = {role: as_given(con, own) for role, own in inputs.items() if own is not None}
-    # As in a dbt run, one table may be given as both inputs.
-    paths = {role: own if isinstance(own, list) else str(id(inputs[role])) for role, own in given.items()}
-    settings = settings.model_copy(update={role: paths.get(role) for role in ("experiments", "placebos")})
-    for role, own in given.items():
-        source = ", ".join(own) if isinstance(own, list) else role
-        if role in ("units", "panel"):
-            from tarelift.estimates.design_rows import ledger_rows
-
-            parts += ledger_rows(con, own, role, source, settings)
-        else:
-            parts.append(read_rows(con, own, role, source, settings, metric))
-    return ibis.union(*parts)
-
-
-def _fetch(given: ibis.Table) -> pa.Table:
-    """Spelling out each row as it was given costs more than reading it, and few runs need that."""
-    return given.mutate(row_as_given=ibis.null("string")).to_pyarrow()
+    session: duckdb.DuckDBPyConnection, inputs: Mapping[str, Any], settings: Settings, metric: str
+) -> str:
+    con = ibis.duckdb.from_connection(session)
+    given = {role: as_given(con, own, role) for role, own in inputs.items() if own is not None}
+    sources = {role: own if isinstance(own, list) else role for role, own in given.items()}
+    if "placebos" in given and inputs["placebos"] is inputs.get("experiments"):
+        sources["placebos"] = sources["experiments"]
+    return rows_query(con, given, settings.model_copy(update=sources), metric)
 
 
 def _match(session: duckdb.DuckDBPyConnection, rows: pa.Table, set_aside: bool) -> pa.Table:
-    session.from_arrow(rows).create("tarelift__input_rows")
-    _build(session, "int_repeats")
+    # On Arrow tables, more threads gain nothing, and a filter that is pushed into the scan copies them.
+    session.execute("set threads = 1; set disabled_optimizers = 'filter_pushdown, join_filter_pushdown'")
+    _register(session, "tarelift__input_rows", rows)
+    session.execute(f"create table tarelift__int_repeats as {_sql('int_repeats')}")
     session.execute(f"create view tarelift__int_checked as {_sql('int_checked')}")
-    matched = _run(session, _sql("int_matched"))
-    session.register("tarelift__int_matched", matched)
+    _register(session, "tarelift__int_matched", matched := _run(session, _sql("int_matched")))
     # A placebo that serves no experiment is sound in itself, and spoils nothing.
     is_unusable = (pc.field("severity") == "error") & ~pc.field("is_spare") & (pc.field("row_id") > 0)
     if not set_aside and len(unusable := matched.filter(is_unusable)):
@@ -111,17 +101,23 @@ def _match(session: duckdb.DuckDBPyConnection, rows: pa.Table, set_aside: bool) 
     return matched
 
 
-def _estimates(matched: pa.Table) -> list[pa.Table]:
+def _register(session: duckdb.DuckDBPyConnection, name: str, table: pa.Table) -> None:
+    """Most columns are empty. As constants they cost nothing, and nor do the checks on them."""
+    session.register(f"{name}__arrow", table)
+    types = session.table(f"{name}__arrow").types
+    columns = (
+        f'null::{kind} as "{column}"' if table[column].null_count == len(table) else f'"{column}"'
+        for column, kind in zip(table.column_names, types, strict=True)
+    )
+    session.execute(f"create view {name} as select {', '.join(columns)} from {name}__arrow")
+
+
+def _estimates(matched: pa.Table) -> Iterator[pa.Table]:
     """The two estimate tables, in the order of the inputs."""
-    used = matched.filter(pc.field("outcome") == "used")
-    return [
-        _in_order(used.filter(pc.field("input") == role)).select(layout.names).cast(layout)
-        for role, layout in (("experiments", EXPERIMENTS), ("placebos", PLACEBOS))
-    ]
-
-
-def _in_order(rows: pa.Table) -> pa.Table:
-    return rows.sort_by([("source", "ascending"), ("row_id", "ascending")])
+    order = pc.sort_indices(matched, _INPUT_ORDER)
+    for role, layout in (("experiments", EXPERIMENTS), ("placebos", PLACEBOS)):
+        is_used = pc.and_(pc.equal(matched["input"], role), pc.equal(matched["outcome"], "used"))
+        yield matched.select(layout.names).cast(layout).take(order.filter(is_used.take(order)))
 
 
 def _notices(issues: pa.Table) -> list[str]:
@@ -131,16 +127,12 @@ def _notices(issues: pa.Table) -> list[str]:
 
 
 def _describe(issues: pa.Table) -> str:
-    first = _in_order(issues).slice(0, 1).to_pylist()[0]
+    first = issues.sort_by(_INPUT_ORDER).slice(0, 1).to_pylist()[0]
     where = f"Data row {first['row_id']} of {first['source']}"
     if first["source"] in ("experiments", "placebos"):
         where = f"Row {first['row_id'] - 1} of the {first['source']} (counting from 0)"
     others = f", and {len(issues) - 1:,} more" if len(issues) > 1 else ""
     return f"{where}{others}: {first['reason']}. {first['fix']}"
-
-
-def _build(session: duckdb.DuckDBPyConnection, model: str) -> None:
-    session.execute(f"create table tarelift__{model} as {_sql(model)}")
 
 
 def _run(session: duckdb.DuckDBPyConnection, query: str) -> pa.Table:

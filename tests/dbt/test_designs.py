@@ -8,7 +8,7 @@ import pytest
 
 import tarelift
 from tarelift import estimate_panel, estimate_units
-from tarelift.estimates.design_rows import design_rows
+from tarelift.estimates.run_design import design_rows
 from tarelift.settings import Settings
 from tests.simulated_designs import panel, unit_rows
 from tests.support import ROOT, dbt

@@ -1,8 +1,10 @@
 """The ways in: a user's input as a table, and as rows of estimates."""
 
+import pickle
+from collections.abc import Mapping
+from functools import lru_cache
 from os import PathLike, fspath
 from typing import Any, TypeAlias
-from uuid import uuid4
 
 import duckdb
 import ibis
@@ -14,22 +16,22 @@ from tarelift.io import limits
 from tarelift.io.backends import to_arrow
 from tarelift.io.cells import CellReader
 from tarelift.io.files import open_files, unreadable
+from tarelift.io.spellings import MACROS
 from tarelift.schema import DEFAULT_METRIC, REMAINDER, ROW, SOURCE
 from tarelift.settings import Settings
 
 Given: TypeAlias = str | list[str] | ibis.Table
 
 
-def as_given(con: ibis.BaseBackend, given: Any) -> Given:
-    """What a library user passed: a path, a list of them, or a data frame, which `con` gets as a table."""
+def as_given(con: ibis.BaseBackend, given: Any, name: str) -> Given:
+    """What a library user passed: a path, a list of them, or a data frame, which `con` gets as `name`."""
     paths = given if isinstance(given, list | tuple) else [given]
     if paths and all(isinstance(path, str | PathLike) for path in paths):
         return list(map(fspath, paths))
-    name = f"tarelift__frame_{uuid4().hex}"
-    try:
-        con.con.register(name, to_arrow(given))
-    except duckdb.Error as error:
-        raise unreadable("the data frame", error) from None
+    if not (frame := to_arrow(given)).num_columns:
+        raise InputError(f"The {name} have no columns.")
+    limits.refuse_many_rows(len(frame), f"the {name}")
+    con.con.register(name, frame)
     return con.table(name)
 
 
@@ -73,3 +75,36 @@ def read_rows(
             # Both settings name one combined table, whose placebos came with the experiments.
             return to_rows(table, "experiments", source, settings).limit(0)
     return to_rows(table, role, source, settings, metric)
+
+
+def rows_query(
+    con: ibis.BaseBackend, inputs: Mapping[str, Given], settings: Settings, metric: str = DEFAULT_METRIC
+) -> str:
+    """SQL for the rows of every input. Each input's setting says where it came from."""
+    con.con.execute(MACROS)
+    parts: list[str] = []
+    for role, given in inputs.items():
+        source = getattr(settings, role) or "the demo"
+        if isinstance(source, list):
+            source = ", ".join(source[:3]) + f" and {len(source) - 3:,} more" * (len(source) > 3)
+        if role in ("units", "panel"):
+            # Most runs have no design, and need none of what it imports.
+            from tarelift.estimates.run_design import design_rows
+
+            parts += map(con.compile, design_rows(con, given, role, source, settings))
+            continue
+        known = None
+        if isinstance(given, ibis.Table) and source == role:
+            known = _frame_query(given.schema(), role, pickle.dumps(settings), metric)
+        parts.append(known or con.compile(read_rows(con, given, role, source, settings, metric)))
+    return " union all ".join(f"({part})" for part in parts)
+
+
+@lru_cache
+def _frame_query(layout: ibis.Schema, role: str, settings: bytes, metric: str) -> str | None:
+    """Building a query costs more than running it on few rows. None if it depends on what the cells hold."""
+    try:
+        rows = to_rows(ibis.table(layout, role), role, role, pickle.loads(settings), metric)
+    except ibis.IbisError:
+        return None
+    return ibis.to_sql(rows, dialect="duckdb", pretty=False)

@@ -93,15 +93,19 @@ def to_rows(
         *_cell_faults(rows, headers, settings),
     ]
     judged = first_fault(rows, faults, **columns)
-    columns = {name: judged[name] for name in judged.columns}
     if has_problems:
-        columns |= {
-            "problem": judged.own_problem.fill_null(judged.problem),
-            "fix": judged.own_problem.isnull().ifelse(judged.fix, judged.own_fix),
-            "severity": judged.own_problem.isnull().ifelse(judged.severity, "error"),
-        }
-    return judged.select(
-        **{name: columns.get(name, ibis.null()).cast(kind) for name, kind in ROW_TYPES.items()}
+        judged = judged.mutate(
+            problem=judged.own_problem.fill_null(judged.problem),
+            fix=judged.own_fix.fill_null(judged.fix),
+            severity=judged.own_problem.isnull().ifelse(judged.severity, "error"),
+        )
+    return in_row_layout(judged)
+
+
+def in_row_layout(rows: ibis.Table) -> ibis.Table:
+    """The columns of `ROW_TYPES`, with NULL for those that `rows` lacks."""
+    return rows.select(
+        **{name: (rows[name] if name in rows else ibis.null()).cast(kind) for name, kind in ROW_TYPES.items()}
     )
 
 

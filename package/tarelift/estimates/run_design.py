@@ -1,43 +1,112 @@
-"""Run a design: aggregate in the user's engine, compare, and split the rows into three tables."""
+"""Run a design: aggregate in the user's engine, compare, and hand on its estimates, placebos and tallies."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+import duckdb
 import ibis
 import pyarrow as pa
 
 from tarelift.errors import InputError
 from tarelift.estimates.design_source import Source
 from tarelift.estimates.formulas import Arm, compare
-from tarelift.estimates.ledger import TEST
+from tarelift.estimates.ledger import ROWS, TEST
 from tarelift.estimates.panels.cohorts import compare_cohorts
 from tarelift.estimates.panels.unit_periods import summarise_panel
+from tarelift.estimates.read import Given, as_given, open_table
+from tarelift.estimates.rows import in_row_layout, to_rows
 from tarelift.estimates.units.comparisons import compare_arms
 from tarelift.estimates.units.moments import summarise_units
+from tarelift.io.files import unreadable
 from tarelift.settings import Settings
+from tarelift.settings.reading import ReadingSettings
 
 # Calls a function on Arrow tables that hold whole tests, and gives back all the rows that it returns.
 Apply: TypeAlias = Callable[[ibis.Table, Callable[[pa.Table], pa.Table]], ibis.Table]
 
 
-class Built(NamedTuple):
-    """An experiment that has no estimate has a `problem` and a `fix`. See `ledger.ROWS` for `tallies`."""
+class Estimated(NamedTuple):
+    """`experiments` and `placebos` are ready for `analyze`. `issues` counts rows by what is wrong with them.
 
-    experiments: ibis.Table
-    placebos: ibis.Table
-    tallies: ibis.Table
+    Each is a pandas table, or an Ibis table in the cluster if the input was on Spark.
+    """
+
+    experiments: Any
+    placebos: Any
+    issues: Any
 
 
-def apply_here(summary: ibis.Table, call: Callable[[pa.Table], pa.Table]) -> ibis.Table:
-    return ibis.memtable(call(summary.to_pyarrow()))
+def design_rows(
+    con: ibis.BaseBackend, given: Given, kind: str, source: str, settings: Settings
+) -> list[ibis.Table]:
+    """Tables in the layout `ROW_TYPES`, for the SQL models. `source` names the files or the relation."""
+    design = "`tarelift_unit_design`" if kind == "units" else "`tarelift_panel_design`"
+    try:
+        table = open_table(con, given, f"tarelift_{kind}", settings)
+        # Spark has run its designs already, and gives their ledgers.
+        if not set(ROWS.names) <= set(table.columns):
+            table = run_design(table, kind, settings, f"the {kind} ({source})", design)
+    except duckdb.Error as error:
+        raise unreadable(source, error) from None
+    # Sorted, so that row numbers repeat from run to run.
+    experiments, placebos, tallies = (
+        con.create_table(ibis.util.gen_name(kind), own.order_by(*own.columns).to_pyarrow(), temp=True)
+        for own in _split(table)
+    )
+    origin = f"estimated from the {kind} ({source})"
+    # These tables are under Tarelift's own names, whatever the user's are.
+    plain = settings.model_copy(update=dict(ReadingSettings(effect_scale=settings.effect_scale)))
+    return [
+        to_rows(experiments, "experiments", origin, plain, has_problems=True),
+        to_rows(placebos, "placebos", origin, plain),
+        in_row_layout(
+            tallies.mutate(
+                input=ibis.literal(kind), source=ibis.literal(source), row_id=ibis.row_number() + 1
+            )
+        ),
+    ]
+
+
+def estimate_design(table: Any, kind: str, settings: Settings, in_cluster: Apply | None = None) -> Estimated:
+    """For the library. With `in_cluster`, which applies a function there, the tables stay."""
+    if not isinstance(table, ibis.Table):
+        con = ibis.duckdb.connect()
+        table = open_table(con, as_given(con, table, kind), kind, settings)
+    experiments, placebos, tallies = _split(
+        run_design(table, kind, settings, f"the {kind}", apply=in_cluster)
+    )
+    failed = experiments.mutate(severity=ibis.literal("error"), n_rows=ibis.null("int64"))
+    issues = ibis.union(
+        *(
+            own.filter(own.problem.notnull())
+            .select(*TEST, "severity", "problem", "fix", "n_rows")
+            .rename(reason="problem")
+            for own in (failed, tallies)
+        )
+    )
+    reasons = issues.filter(issues.severity == "error").reason.as_table().distinct().to_pyarrow()["reason"]
+    if len(reasons):
+        listed = "; ".join(sorted(reasons.to_pylist()))
+        warnings.warn(f"Some of the {kind} were set aside: {listed}. See `.issues`.", stacklevel=4)
+    tables = experiments.filter(experiments.problem.isnull()).drop("problem", "fix"), placebos, issues
+    if in_cluster:
+        return Estimated(*tables)
+    return Estimated(*(own.order_by(*own.columns).to_pyarrow().to_pandas() for own in tables))
 
 
 def run_design(
-    table: ibis.Table, kind: str, settings: Settings, label: str, setting: str, apply: Apply = apply_here
+    table: ibis.Table,
+    kind: str,
+    settings: Settings,
+    label: str,
+    setting: str = "the design",
+    apply: Apply | None = None,
 ) -> ibis.Table:
     """The ledger's rows. `kind` is `units` or `panel`. `label` names the table in errors, and `setting` its
     design."""
+    apply = apply or (lambda summary, call: ibis.memtable(call(summary.to_pyarrow())))
     if kind == "units":
         source = Source(table, settings.unit_design, settings, label, setting)
         summary = summarise_units(source, settings.unit_design)
@@ -52,13 +121,14 @@ def run_design(
     return rows
 
 
-def split_ledger(rows: ibis.Table) -> Built:
+def _split(rows: ibis.Table) -> tuple[ibis.Table, ibis.Table, ibis.Table]:
+    """The experiments, placebos and tallies. An experiment that failed has a `problem` and a `fix`."""
     tallies = rows.filter(rows.role == "tally").select(*TEST, "severity", "problem", "fix", "n_rows")
     experiments = rows.filter(rows.role == "experiments")
     served = experiments.filter(experiments.problem.isnull()).select("metric", "placebo_group")
     placebos = rows.filter(rows.role == "placebos", rows.problem.isnull()).semi_join(served, served.columns)
     shared = ["metric", "placebo_group", "estimate", "std_error", "is_ratio"]
-    return Built(
+    return (
         experiments.select("experiment_id", "variant", *shared, "problem", "fix"),
         placebos.select("placebo_id", "experiment_id", *shared),
         tallies,

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import ibis
+from ibis.expr.operations import UnboundTable
 from ibis.expr.types import BooleanValue, NumericValue, StringValue, TimestampValue
 
 from tarelift.errors import InputError, suggest
@@ -174,7 +175,9 @@ class CellReader:
 
     @cached_property
     def _macros(self) -> None:
-        self.table.get_backend().con.execute(MACROS)
+        # Whoever runs the query of a table without a backend defines them.
+        if not isinstance(self.table.op(), UnboundTable):
+            self.table.get_backend().con.execute(MACROS)
 
     def _macro(self, name: str, returns: str, *arguments: Any) -> ibis.Value:
         self._macros  # noqa: B018 (defines them on first use)

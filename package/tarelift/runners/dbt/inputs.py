@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from tarelift import demo
 from tarelift.errors import InputError, suggest
-from tarelift.estimates.read import Given, read_rows
+from tarelift.estimates.read import Given, rows_query
 from tarelift.estimates.rows import ROW_TYPES
 from tarelift.runners.dbt.session import read_invocation, read_run, stops_cleanly
 
@@ -26,7 +26,7 @@ def read_inputs(
 ) -> DuckDBPyRelation:
     """`staged` holds, for each input, the staging model that is used if its var is a ref() or source()."""
     run = read_run(staged_settings)
-    settings, parts = run.settings, []
+    settings, inputs = run.settings, {}
     if settings.experiments is None and settings.units is None and settings.panel is None and not run.is_demo:
         raise InputError(
             "Tarelift has no input. In dbt_project.yml, set the var `tarelift_experiments` (estimates), "
@@ -39,26 +39,13 @@ def read_inputs(
     simulated = demo.simulate() if run.is_demo else None
     for role, relation in staged.items():
         where = getattr(settings, role)
-        label = where
-        if isinstance(where, list):
-            label = ", ".join(where[:3]) + (f" and {len(where) - 3:,} more" if len(where) > 3 else "")
         if role in run.relations:
-            given = con.sql(relation.sql_query())
+            inputs[role] = con.sql(relation.sql_query())
         elif where is not None:
-            given = _table_or_files(con, where, f"tarelift_{role}")
+            inputs[role] = _table_or_files(con, where, f"tarelift_{role}")
         elif rows := getattr(simulated, role, None):
-            given = con.create_table(f"tarelift__demo_{role}", rows, temp=True, overwrite=True)
-            label = "the demo"
-        else:
-            continue
-        if role in ("units", "panel"):
-            # Most runs have no design, and need none of what it imports.
-            from tarelift.estimates.design_rows import design_rows
-
-            parts += design_rows(con, given, role, label, settings)
-        else:
-            parts.append(read_rows(con, given, role, label, settings))
-    return session.sql(con.compile(ibis.union(*parts)))
+            inputs[role] = con.create_table(f"tarelift__demo_{role}", rows, temp=True, overwrite=True)
+    return session.sql(rows_query(con, inputs, settings))
 
 
 def _table_or_files(con: ibis.BaseBackend, where: str | list[str], setting: str) -> Given:

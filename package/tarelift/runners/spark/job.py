@@ -26,7 +26,7 @@ def run(session: SparkSession, settings: Settings, out: str) -> None:
         inputs["placebos"] = inputs["experiments"]
     for kind in inputs.keys() & {"units", "panel"}:
         table = as_ibis(inputs[kind])
-        inputs[kind] = run_design(table, kind, settings, f"the {kind}", "the design", apply_in_cluster)
+        inputs[kind] = run_design(table, kind, settings, f"the {kind}", apply=apply_in_cluster)
     for name, table in analyze_in_cluster(inputs, settings, set_aside=True).tables.items():
         as_frame(table).write.parquet(f"{out.rstrip('/')}/tarelift__{name}", mode="overwrite")
 
