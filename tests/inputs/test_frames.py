@@ -1,5 +1,6 @@
 """`analyze` on shapes other than the estimate tables."""
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -48,3 +49,14 @@ def test_a_value_that_no_fit_can_take_raises(change):
 def test_a_doubtful_row_warns():
     with pytest.warns(UserWarning, match=r"Row 1 .* date can't be read"):
         tarelift.analyze(pd.DataFrame(COUNTS | {"date": ["2024-01-01", "soon", None, None]}))
+
+
+def test_columns_that_are_not_read_may_be_of_any_type():
+    spare = {"half": np.float16(1), "quarter": pd.Period("2026Q1"), "blob": b"\xff", "nothing": None}
+    assert len(tarelift.analyze(pd.DataFrame(COUNTS | spare)).effects) == 4
+
+
+def test_frames_of_one_layout_are_each_read_by_their_own_cells():
+    for dates, month in ((["01/02/2026", "13/02/2026"], 2), (["01/02/2026", "02/13/2026"], 1)):
+        given = pd.DataFrame(COUNTS | {"date": dates * 2})
+        assert tarelift.analyze(given).experiment_estimates.date[0].month == month

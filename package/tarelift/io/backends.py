@@ -21,7 +21,9 @@ def to_arrow(frame: Any) -> pa.Table:
         # A spreadsheet's notes or ids come to pandas as numbers mixed with text, which Arrow refuses.
         objects = [name for name, kind in frame.dtypes.items() if kind == "object"]
         mixed = [name for name in objects if str in set(map(type, frame[name]))]
-        frame = frame.astype(dict.fromkeys(mixed, "string")) if mixed else frame
+        # DuckDB has no half-precision floats.
+        kinds = dict.fromkeys(frame.select_dtypes("float16"), "float64") | dict.fromkeys(mixed, "string")
+        frame = frame.astype(kinds) if kinds else frame
     try:
         return pa.table(frame)
     except (TypeError, ValueError) as error:
