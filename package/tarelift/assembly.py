@@ -131,6 +131,8 @@ def _describe(issues: pa.Table) -> str:
     where = f"Data row {first['row_id']} of {first['source']}"
     if first["source"] in ("experiments", "placebos"):
         where = f"Row {first['row_id'] - 1} of the {first['source']} (counting from 0)"
+    elif first["input"] in ("units", "panel"):
+        where = f"Some rows of the {first['input']}"
     others = f", and {len(issues) - 1:,} more" if len(issues) > 1 else ""
     return f"{where}{others}: {first['reason']}. {first['fix']}"
 
