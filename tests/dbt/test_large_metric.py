@@ -34,3 +34,11 @@ def test_a_first_run_a_full_refresh_and_a_changed_night_keep_every_row(tmp_path,
         "from tarelift__history where experiment_id = 'experiments_7' and run_number = 2"
     )
     assert list(recorded.raw_value) == [12.5]
+
+
+@pytest.mark.full
+def test_an_empty_run_carries_every_row_across(tmp_path):
+    settings = write_programme(tmp_path, 130_000, n_metrics=1, n_groups=1) | {"publish_dir": tmp_path / "bi"}
+    dbt(tmp_path, **settings)
+    assert_whole(dbt(tmp_path, "run", "--empty", **settings), 130_000)
+    assert_whole(dbt(tmp_path, "run", "--select", "tarelift__int_suspects+", **settings), 130_000)

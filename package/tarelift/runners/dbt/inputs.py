@@ -11,7 +11,7 @@ from tarelift import demo
 from tarelift.errors import InputError, suggest
 from tarelift.estimates.read import Given, rows_query
 from tarelift.estimates.rows import ROW_TYPES
-from tarelift.runners.dbt.session import read_invocation, read_run, stops_cleanly
+from tarelift.runners.dbt.session import has_flag, read_run, stops_cleanly
 
 _TABLE_NAME = re.compile(r'(?:"[^"]+"|\w+)(?:\.(?:"[^"]+"|\w+)){1,2}')
 _FILE_ENDING = re.compile(r"(?i)\.(csv|tsv|txt|tab|parquet|pq|jsonl?|ndjson|xls[xmb]?|ods|gz|zst|zip)$")
@@ -19,10 +19,7 @@ _FILE_ENDING = re.compile(r"(?i)\.(csv|tsv|txt|tab|parquet|pq|jsonl?|ndjson|xls[
 
 @stops_cleanly
 def read_inputs(
-    session: DuckDBPyConnection,
-    staged_settings: DuckDBPyRelation,
-    invocation: DuckDBPyRelation,
-    **staged: DuckDBPyRelation,
+    session: DuckDBPyConnection, staged_settings: DuckDBPyRelation, **staged: DuckDBPyRelation
 ) -> DuckDBPyRelation:
     """`staged` holds, for each input, the staging model that is used if its var is a ref() or source()."""
     run = read_run(staged_settings)
@@ -33,7 +30,7 @@ def read_inputs(
             "`tarelift_units` (unit rows) or `tarelift_panel` to a file, a `schema.table`, or a model, as in "
             "`tarelift_experiments: \"{{ ref('my_project', 'my_model') }}\"`."
         )
-    if read_invocation(invocation).is_empty:
+    if has_flag("EMPTY"):
         return session.from_arrow(ibis.schema(ROW_TYPES).to_pyarrow().empty_table())
     con = ibis.duckdb.from_connection(session)
     simulated = demo.simulate() if run.is_demo else None

@@ -14,7 +14,7 @@ from tarelift.pipeline.metric_sets import drawn_on
 from tarelift.runners.dbt.batching import MetricSet, plan_batches, read_batches
 from tarelift.runners.dbt.fingerprints import Fingerprint, take_fingerprints
 from tarelift.runners.dbt.folder import PublishFolder
-from tarelift.runners.dbt.session import read_invocation, read_run, stops_cleanly
+from tarelift.runners.dbt.session import has_flag, read_public_tables, read_run, stops_cleanly
 from tarelift.runners.dbt.store import Store, fingerprint_table
 from tarelift.runners.dbt.workers import fit_jobs
 from tarelift.settings import Settings
@@ -34,16 +34,16 @@ def fit_rows(
     rows: DuckDBPyRelation,
 ) -> DuckDBPyRelation:
     """`this` is dbt's name for the model. Returns each metric's fingerprint, and whether it was refitted."""
-    command, settings = read_invocation(invocation), read_run(staged_settings).settings
+    settings = read_run(staged_settings).settings
     with session.cursor() as con:
         store = Store(con, (this.database, this.schema, this.identifier))
-        if command.is_empty:
+        if has_flag("EMPTY"):
             fingerprints, refitted = store.fingerprints(), set[str]()
         else:
             if settings.publish_dir:
                 # Publishing comes last, by when it is too late to leave the public tables as they were.
-                PublishFolder(settings.publish_dir).prepare(command.public_tables)
-            fingerprints, refitted = update_fits(store, rows.sql_query(), settings, command.is_full_refresh)
+                PublishFolder(settings.publish_dir).prepare(read_public_tables(invocation))
+            fingerprints, refitted = update_fits(store, rows.sql_query(), settings, has_flag("FULL_REFRESH"))
     table = fingerprint_table(fingerprints.values())
     is_refitted = pa.array([metric in refitted for metric in fingerprints], pa.bool_())
     return session.from_arrow(table.append_column("is_refitted", is_refitted))

@@ -1,11 +1,11 @@
-"""What every Python model needs from the dbt run around it."""
+"""What every Python model needs from the dbt run around it. No other module uses dbt's internals."""
 
 import json
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
-from typing import ParamSpec, TypeVar
+from typing import Any, Literal, ParamSpec, TypeVar
 
 from duckdb import DuckDBPyRelation
 
@@ -75,30 +75,13 @@ def read_run(staged_settings: DuckDBPyRelation) -> Run:
     return Run(parse_settings(given, prefix="tarelift_"), frozenset(json.loads(relations)), is_demo)
 
 
-@dataclass(frozen=True)
-class PublicTable:
-    """`columns` has each column's description."""
-
-    relation: str
-    description: str
-    columns: dict[str, str]
-
-
-@dataclass(frozen=True)
-class Invocation:
-    """The command that is running."""
-
-    is_empty: bool
-    is_full_refresh: bool
-    public_tables: dict[str, PublicTable]
-
-
-def read_invocation(invocation: DuckDBPyRelation) -> Invocation:
-    """The flags come from dbt itself, since a partial run may not have rebuilt the model."""
+def has_flag(name: Literal["EMPTY", "FULL_REFRESH"]) -> bool:
+    """From dbt itself, since a partial run may not have rebuilt a model that held it."""
     from dbt.flags import get_flags
 
-    is_empty, is_full_refresh = (
-        bool(getattr(get_flags(), flag, False)) for flag in ("EMPTY", "FULL_REFRESH")
-    )
-    tables = json.loads(invocation.select("public_tables").fetchall()[0][0])
-    return Invocation(is_empty, is_full_refresh, {name: PublicTable(**own) for name, own in tables.items()})
+    return bool(getattr(get_flags(), name, False))
+
+
+def read_public_tables(invocation: DuckDBPyRelation) -> dict[str, dict[str, Any]]:
+    """By name, each table's `relation`, its `description`, and those of its `columns`."""
+    return json.loads(invocation.select("public_tables").fetchall()[0][0])
