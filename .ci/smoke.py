@@ -32,9 +32,11 @@ def write_inputs() -> None:
 
 def fit(command: str, engine: str) -> np.ndarray:
     """The experiments' adjusted estimates."""
-    settings = {"experiments": "experiments.csv", "placebos": "placebos.parquet"}
+    settings = {"experiments": "experiments.csv", "placebos": "main.aa_tests"}
     settings |= {"bias_model": "normal", "engine": engine}
     database = f"{command}_{engine}.duckdb"
+    with duckdb.connect(database) as con:
+        con.execute("create table aa_tests as from 'placebos.parquet'")
     if command == "dbt":
         variables = json.dumps({f"tarelift_{name}": value for name, value in settings.items()})
         arguments = [

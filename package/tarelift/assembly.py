@@ -139,7 +139,7 @@ def _describe(issues: pa.Table) -> str:
 
 def _run(session: duckdb.DuckDBPyConnection, query: str) -> pa.Table:
     try:
-        return session.execute(query).to_arrow_table()
+        return session.sql(query).to_arrow_table()
     except duckdb.InvalidInputException as error:
         # The models stop a run by calling error().
         raise InputError(str(error).removeprefix("Invalid Input Error: ")) from None

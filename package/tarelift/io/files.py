@@ -56,8 +56,13 @@ def open_files(
             )
             groups[layout][source] = source if source in parquet else str(copy)
         parts = [_load(con.con, *group, spellings, check_pages, len(groups) > 1) for group in groups.items()]
-    name = f"tarelift__files_{uuid4().hex}"
-    con.con.execute(f"create temp view {name} as {' union all by name '.join(parts)}")
+    return temp_view(con, " union all by name ".join(parts))
+
+
+def temp_view(con: ibis.BaseBackend, query: str) -> ibis.Table:
+    """Ibis 12's own `sql` calls a method that DuckDB 2 lacks."""
+    name = f"tarelift__input_{uuid4().hex}"
+    con.con.execute(f"create temp view {name} as {query}")
     return con.table(name)
 
 
@@ -136,7 +141,7 @@ def _load(
             row = "row_number() over ()" if "file_row_number" in headers else "file_row_number + 1"
             if check_pages:
                 limits.refuse_many_rows(session.sql(f"select count(*) from {rows}").fetchall()[0][0], where)
-                session.execute(f"select max(hash(*columns(*))) from {rows}")
+                session.sql(f"select max(hash(*columns(*))) from {rows}").fetchall()
         else:
             stage = _stage_delimited if layout.kind == "delimited" else _stage_json
             headers, values = stage(session, staged, paths, layout, where)

@@ -11,6 +11,7 @@ from tarelift import demo
 from tarelift.errors import InputError, suggest
 from tarelift.estimates.read import Given, rows_query
 from tarelift.estimates.rows import ROW_TYPES
+from tarelift.io.files import temp_view
 from tarelift.runners.dbt.session import has_flag, read_run, stops_cleanly
 
 _TABLE_NAME = re.compile(r'(?:"[^"]+"|\w+)(?:\.(?:"[^"]+"|\w+)){1,2}')
@@ -37,7 +38,7 @@ def read_inputs(
     for role, relation in staged.items():
         where = getattr(settings, role)
         if role in run.relations:
-            inputs[role] = con.sql(relation.sql_query())
+            inputs[role] = temp_view(con, relation.sql_query())
         elif where is not None:
             inputs[role] = _table_or_files(con, where, f"tarelift_{role}")
         elif rows := getattr(simulated, role, None):
@@ -54,7 +55,7 @@ def _table_or_files(con: ibis.BaseBackend, where: str | list[str], setting: str)
     ):
         return where
     try:
-        return con.sql(con.con.sql(f"select * from {where}").sql_query())
+        return temp_view(con, f"from {where}")
     except (duckdb.CatalogException, duckdb.BinderException, duckdb.ParserException):
         tables = con.con.sql(
             "select table_schema || '.' || table_name from information_schema.tables "
