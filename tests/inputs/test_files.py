@@ -158,6 +158,15 @@ def test_shards_keep_their_own_decimals(tmp_path, coarse):
     assert set(rows.experiment_id) == {str(long_id)}
 
 
+def test_rows_keep_their_file_when_files_are_read_in_batches(tmp_path):
+    notes = "".join(f",note_{n}" for n in range(700))
+    for n in range(5):
+        saved(tmp_path, f"experiment_id,estimate{notes}\n" + f"{n},1{',' * 700}\n" * 2, f"{n}.csv")
+    rows = read(tmp_path / "*.csv")
+    found = [(row.source[-5], row.experiment_id, row.row_id) for row in rows.itertuples()]
+    assert found == [(n, n, row) for n in "01234" for row in (1, 2)]
+
+
 def test_types_are_never_guessed(tmp_path):
     path = saved(tmp_path, "experiment_id,estimate,std_error\n" + "a,1,1\n" * 50_000 + "b,0.4,1\n")
     assert read(path).estimate.iloc[-1] == 0.4

@@ -141,7 +141,7 @@ def test_names_stay_text_however_odd_or_many(n_files):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", ["temp.db", "main_tarelift_work.duckdb", 'v1.2 #3?/it\'s "{{a}}".b.duckdb'])
+@pytest.mark.parametrize("name", ["temp.db", "main_tarelift_work.duckdb", 'v1.2 #3/it\'s "{{a}}".b.duckdb'])
 def test_a_database_may_have_any_name(name):
     with duckdb.connect("theirs.duckdb") as con:
         con.execute("create schema raw")

@@ -122,12 +122,12 @@ def _load(
     has_other_layouts: bool,
 ) -> str:
     """A query for files of one layout. `files` maps each source to the path to read."""
-    paths, where = _list(map(escape, files.values())), " or ".join(list(files)[:3])
+    paths, where = list(map(escape, files.values())), " or ".join(list(files)[:3])
     staged = f"tarelift__text_{uuid4().hex}"
     position = "[file_index::int + 1]" if len(files) > 1 else "[1]"
     try:
         if layout.kind == "parquet":
-            rows = f"read_parquet({paths}, union_by_name = true, hive_partitioning = false)"
+            rows = f"read_parquet({_list(paths)}, union_by_name = true, hive_partitioning = false)"
             shards = session.sql(f"from {rows}")
             headers: Sequence[str] = shards.columns
             # A union of two decimal types may round to the coarser. Whole numbers may be long ids, and stay.
@@ -176,7 +176,7 @@ def _folder_columns(sources: list[str], headers: Sequence[str]) -> dict[str, lis
 
 
 def _stage_delimited(
-    session: duckdb.DuckDBPyConnection, staged: str, paths: str, layout: FileLayout, where: str
+    session: duckdb.DuckDBPyConnection, staged: str, paths: list[str], layout: FileLayout, where: str
 ) -> tuple[Sequence[str], list[str]]:
     """An empty cell is read as '', so NULL marks a short row, and a spare column catches a long one."""
     limits.refuse_over(limits.COLUMNS, len(layout.headers), "columns", where, "Keep those that are needed.")
@@ -185,35 +185,36 @@ def _stage_delimited(
     is_wide = len(cells) > 100
     kept = f"list_value({', '.join(cells)}) as cells" if is_wide else "* exclude (spare)"
     # DuckDB pads rows in parallel only if no cell holds a line break.
-    session.execute(f"""
-        create temp table {staged} as
-        select file_index, {kept}, case when {cells[-1]} is null then '' else spare end as remainder
+    query = f"""
+        select file_index + $first as file_index, {kept},
+            case when {cells[-1]} is null then '' else spare end as remainder
         from read_csv(
-            {paths}, columns = {dict.fromkeys([*cells, "spare"], "varchar")},
+            $paths, columns = {dict.fromkeys([*cells, "spare"], "varchar")},
             delim = '{layout.separator}', quote = '"', escape = '"', new_line = '\\n', nullstr = chr(1),
             auto_detect = false, header = false, null_padding = true, strict_mode = false,
             parallel = {not (layout.may_span_lines or is_wide)}, max_line_size = {limits.LINE_BYTES},
             hive_partitioning = false
         )
         where case when c0 between '!' and '~' then true else trim(concat(*columns(*))) != '' end
-    """)
+    """
+    _stage_in_batches(session, staged, query, paths, len(cells))
     return layout.headers, [f"cells[{n + 1}]" for n in range(len(cells))] if is_wide else cells
 
 
 def _stage_json(
-    session: duckdb.DuckDBPyConnection, staged: str, paths: str, layout: FileLayout, where: str
+    session: duckdb.DuckDBPyConnection, staged: str, paths: list[str], layout: FileLayout, where: str
 ) -> tuple[Sequence[str], list[str]]:
     if layout.kind == "json_array":
-        lines = f"select file_index, json::varchar as line from read_json_objects({paths}, format = 'array')"
+        rows = "(select file_index, json::varchar as line from read_json_objects($paths, format = 'array'))"
     else:
-        lines = f"""
-            select file_index, line from read_csv(
-                {paths}, columns = {{line: 'varchar'}}, delim = chr(1), quote = '', escape = '',
-                auto_detect = false, header = false, max_line_size = {limits.LINE_BYTES}
-            ) where trim(line) != ''
-        """
+        rows = f"""read_csv(
+            $paths, columns = {{line: 'varchar'}}, delim = chr(1), quote = '', escape = '',
+            auto_detect = false, header = false, max_line_size = {limits.LINE_BYTES}
+        ) where trim(line) != ''"""
+    lines = f"{staged}_lines"
+    _stage_in_batches(session, lines, f"select file_index + $first as file_index, line from {rows}", paths, 1)
     is_object = "json_valid(line) and starts_with(ltrim(line), '{')"
-    found = f"select distinct unnest(json_keys(line)) from ({lines}) where {is_object} order by 1"
+    found = f"select distinct unnest(json_keys(line)) from {lines} where {is_object} order by 1"
     keys = [key for (key,) in session.sql(found).fetchall()]
     limits.refuse_over(limits.COLUMNS, len(keys), "keys", where, "Keep those that are needed.")
     if not keys:
@@ -227,9 +228,20 @@ def _stage_json(
             file_index,
             case when not ({is_object}) then line end as remainder,
             json_extract_string(case when remainder is null then line end, {pointers}) as cells
-        from ({lines})
+        from {lines};
+        drop table {lines}
     """)
     return keys, [f"cells[{position}]" for position in range(1, len(keys) + 1)]
+
+
+def _stage_in_batches(
+    session: duckdb.DuckDBPyConnection, staged: str, query: str, paths: list[str], n_columns: int
+) -> None:
+    """Until a query ends, DuckDB holds 32 KB for each column of each file that it has read."""
+    size = max(1, 2000 // n_columns)
+    for first in range(0, len(paths), size):
+        statement = f"insert into {staged}" if first else f"create temp table {staged} as"
+        session.execute(f"{statement} {query}", {"first": first, "paths": paths[first : first + size]})
 
 
 def _list(texts: Iterable[str]) -> str:
