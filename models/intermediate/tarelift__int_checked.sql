@@ -26,7 +26,9 @@ filled as (
             end as metric,
             coalesce(input_rows.variant, 'treatment') as variant,
             coalesce(input_rows.true_effect, 0) as true_effect,
-            coalesce(input_rows.is_control, false) as is_control
+            coalesce(input_rows.is_control, false) as is_control,
+            coalesce(repeats.first_std_error, input_rows.first_std_error) as first_std_error,
+            coalesce(repeats.n_looks, input_rows.n_looks) as n_looks
         ),
         repeats.repeat_kind
     from {{ ref('tarelift__input_rows') }} as input_rows

@@ -1,11 +1,14 @@
 -- Rows that lose to another of the same key. The last snapshot is chosen before any check, so a broken
--- last look is set aside and never replaced by an earlier one.
+-- last look is set aside and never replaced by an earlier one. A last look that had usable ones before it is
+-- here too, with no `repeat_kind`, to say what they were.
 with keyed as not materialized (
     select
         *,
         if(input = 'placebos', placebo_id, coalesce(variant, 'treatment')) as arm,
         if(input = 'placebos', placebo_group, null) as arm_group,
-        hash(input, metric, experiment_id, arm, arm_group) as key_hash
+        hash(input, metric, experiment_id, arm, arm_group) as key_hash,
+        input = 'experiments' and coalesce(severity, 'warning') = 'warning' and is_control is not true
+        and abs(estimate) <= 1e30 and std_error between 1e-30 and 1e30 and snapshot is not null as is_look
     from {{ ref('tarelift__input_rows') }}
     where
         (input = 'experiments' and experiment_id is not null and metric is not null)
@@ -29,6 +32,10 @@ last_looks as materialized (
         arm,
         arm_group,
         max(snapshot) as last_snapshot,
+        -- Of rows that tie for the first look, the noisiest counts.
+        min({'snapshot': snapshot, 'negated': -coalesce(first_std_error, std_error)})
+        filter (where is_look) as first_look,
+        count(distinct snapshot) filter (where is_look) as n_snapshots,
         row_number() over () as key_number
     from keyed
     where key_hash in (select repeated.key_hash from repeated)
@@ -39,7 +46,9 @@ dated as not materialized (
     select
         keyed.*,
         last_looks.key_number,
-        last_looks.last_snapshot
+        last_looks.last_snapshot,
+        last_looks.first_look,
+        last_looks.n_snapshots
     from keyed
     inner join last_looks
         on
@@ -54,9 +63,12 @@ tied as (
         input,
         source,
         row_id,
+        if(n_snapshots > 1, -struct_extract(first_look, 'negated'), null) as earliest_std_error,
+        if(n_snapshots > 1, greatest(n_snapshots, n_looks), null) as n_seen,
         hash(
             estimate, std_error, true_effect, placebo_group, paired_with, date, team, is_launched,
-            higher_is_better, is_ratio, covariates, counts, problem
+            higher_is_better, is_ratio, covariates, counts, problem, df, planned_std_error, first_std_error,
+            n_looks, effect_levels, effect_values, control_n, treatment_n, planned_share
         ) as content,
         case
             when min(content) over same_key != max(content) over same_key then 'conflict'
@@ -72,7 +84,9 @@ select
     input,
     source,
     row_id,
-    if(snapshot is null, 'undated', 'superseded') as repeat_kind
+    if(snapshot is null, 'undated', 'superseded') as repeat_kind,
+    null::double as first_std_error,
+    null::bigint as n_looks
 from dated
 where snapshot is distinct from last_snapshot
 union all
@@ -80,6 +94,8 @@ select
     input,
     source,
     row_id,
-    repeat_kind
+    repeat_kind,
+    earliest_std_error as first_std_error,
+    n_seen as n_looks
 from tied
-where repeat_kind is not null
+where repeat_kind is not null or n_seen is not null

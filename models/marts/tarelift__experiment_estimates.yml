@@ -43,3 +43,30 @@ models:
       - name: counts
         data_type: double[]
         description: "For rows given as counts: control n and conversions, then treatment n and conversions."
+      - name: df
+        data_type: double
+        description: The degrees of freedom of the standard error. NULL is infinite.
+      - name: planned_std_error
+        data_type: double
+        description: The standard error that the experiment would have at its planned end.
+      - name: first_std_error
+        data_type: double
+        description: The standard error at the earliest usable snapshot. NULL if there is no earlier one.
+      - name: n_looks
+        data_type: bigint
+        description: The number of usable snapshots, this one included. NULL if there is no earlier one.
+      - name: effect_levels
+        data_type: varchar[]
+        description: For each effect covariate but team and date, in the setting's order, its category or ISO date.
+      - name: effect_values
+        data_type: double[]
+        description: For the same covariates, the number, the flag as 0 or 1, or the date as days since 1970.
+      - name: control_n
+        data_type: double
+        description: The units in the control arm, where the input gives them.
+      - name: treatment_n
+        data_type: double
+        description: The units in the variant's arm, where the input gives them.
+      - name: planned_share
+        data_type: double
+        description: The share of the two arms' units that the variant was meant to get.

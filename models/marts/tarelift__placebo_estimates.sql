@@ -11,9 +11,10 @@ select
     date,
     is_ratio,
     covariates,
-    counts
+    counts,
+    df
 from {{ ref('tarelift__int_matched') }}
 where input = 'placebos' and outcome = 'used'
 order by
     metric, placebo_group, placebo_id, experiment_id, estimate, std_error, true_effect,
-    paired_with, date, covariates, counts, is_ratio
+    paired_with, date, covariates, counts, is_ratio, df

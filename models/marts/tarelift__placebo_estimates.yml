@@ -40,3 +40,6 @@ models:
       - name: counts
         data_type: double[]
         description: "For rows given as counts: control n and conversions, then treatment n and conversions."
+      - name: df
+        data_type: double
+        description: The degrees of freedom of the standard error. NULL is infinite.

@@ -16,8 +16,9 @@ def schema(*runs: tuple[pa.DataType, str]) -> pa.Schema:
 
 # `is_ratio` marks a lift between positive means, which is modelled as a log ratio. `covariates` holds
 # the columns named by the bias settings, and `counts` control n and conversions, then the treatment's.
+# A NULL `df` is infinite. `effect_levels` and `effect_values` follow the settings' `listed_covariates`.
 _SHARED = (
-    (NUMBER, "estimate std_error"),
+    (NUMBER, "estimate std_error df"),
     (pa.date32(), "date"),
     (FLAG, "is_ratio"),
     (pa.list_(NUMBER), "covariates counts"),
@@ -27,6 +28,11 @@ EXPERIMENTS = schema(
     *_SHARED,
     (TEXT, "team"),
     (FLAG, "is_launched higher_is_better"),
+    (NUMBER, "planned_std_error first_std_error"),
+    (COUNT, "n_looks"),
+    (pa.list_(TEXT), "effect_levels"),
+    (pa.list_(NUMBER), "effect_values"),
+    (NUMBER, "control_n treatment_n planned_share"),
 )
 PLACEBOS = schema(
     (TEXT, "placebo_id metric placebo_group experiment_id paired_with"), *_SHARED, (NUMBER, "true_effect")
@@ -62,12 +68,16 @@ ARM_FORMS: tuple[Form, ...] = (
 )
 ARM_PARTS = ("n", *dict.fromkeys(part for form in ARM_FORMS for part in form))
 ARMS = ("control_", "treatment_")
+SIZES = ("control_n", "treatment_n")
+PLANS = ("planned_std_error", "planned_share")
 
 NUMBERS = (
     "estimate",
     *(name for form in ERROR_FORMS for name in form),
     "ci_level",
+    "df",
     "true_effect",
+    *PLANS,
     *(arm + part for arm in (*ARMS, "") for part in ARM_PARTS),
 )
 COUNTS = tuple(arm + part for arm in (*ARMS, "") for part in ("n", "conversions"))

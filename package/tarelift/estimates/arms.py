@@ -22,7 +22,8 @@ _ARM_FORMULAS: dict[Form, Callable[..., Arm]] = {
 
 def from_arms(rows: ibis.Table, shape: Shape, headers: Mapping[str, str], settings: Settings) -> RowEffect:
     """Each row takes the first form that it fills in, or else is faulted for the last."""
-    choices, faults, counts, is_open = [], [], None, ibis.literal(True)
+    choices, faults, is_open = [], [], ibis.literal(True)
+    extras = {name: rows[name] for name in ("planned_std_error",) if name in rows}
     for form in shape.arm_forms:
         later = {part for own in shape.arm_forms[shape.arm_forms.index(form) + 1 :] for part in own}
         telling = arm_columns([part for part in form if part not in later])
@@ -31,13 +32,15 @@ def from_arms(rows: ibis.Table, shape: Shape, headers: Mapping[str, str], settin
         choices.append((is_given, [_ARM_FORMULAS[form](*own) for own in parts]))
         faults += [fault.where(is_open & is_given) for fault in _cell_faults(rows, form, headers)]
         if form == ("conversions",):
-            counts = (is_open & is_given).ifelse(ibis.array(parts[0] + parts[1]), None)
+            extras["counts"] = (is_open & is_given).ifelse(ibis.array(parts[0] + parts[1]), None)
         is_open &= ~is_given
     control, treatment = (
-        Arm(*(ibis.cases(*((is_given, arms[arm][part]) for is_given, arms in choices)) for part in (0, 1)))
+        Arm(*(ibis.cases(*((is_given, arms[arm][part]) for is_given, arms in choices)) for part in range(3)))
         for arm in (0, 1)
     )
     effect = formulas.compare(control, treatment, settings.effect_scale)
+    if shape.arm_forms != [("conversions",)]:
+        extras["df"] = formulas.welch_df(control, treatment, settings.effect_scale)
     faults += _arm_faults(control, treatment, settings)
     if "platform_lift" in rows:
         lift = formulas.compare(control, treatment, "lift")
@@ -50,7 +53,7 @@ def from_arms(rows: ibis.Table, shape: Shape, headers: Mapping[str, str], settin
                 "warning",
             )
         )
-    return RowEffect(effect, faults, counts)
+    return RowEffect(effect, faults, extras)
 
 
 def _cell_faults(rows: ibis.Table, form: Form, headers: Mapping[str, str]) -> list[Fault]:

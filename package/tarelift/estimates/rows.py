@@ -40,6 +40,8 @@ _FLAG_FIX = "Write true or false, yes or no, or 1 or 0."
 _DISPENSABLE = {
     "date": "The row was used without a date. Write it as 2024-01-31.",
     "is_launched": f"The row was used with its launch unknown. {_FLAG_FIX}",
+    "planned_std_error": "The row was used without it. Give a positive number, in the unit of std_error.",
+    "planned_share": "The row was used without it. Give a share between 0 and 1, such as 0.5 or 50%.",
 }
 
 
@@ -78,11 +80,10 @@ def to_rows(
         }
     estimated = _estimate(rows, shape, headers, settings)
     columns = {name: rows[name] for name in (*ROW_TYPES, *carried) if name in rows}
-    columns |= estimated.effect._asdict()
+    columns |= estimated.effect._asdict() | estimated.extras
+    columns |= {name: rows[name].nullif(float("nan")) for name in schema.SIZES if name in rows}
     if not shape.is_per_arm:
         columns.pop("is_control", None)
-    if estimated.counts is not None:
-        columns["counts"] = estimated.counts
     if covariates := [rows[name] for name in rows.columns if name.startswith("covariate_")]:
         columns["covariates"] = ibis.array(covariates)
     columns |= _identity(rows, role, metric, is_of_arms=shape.is_per_arm or typed.preset is not None)
@@ -122,7 +123,10 @@ def _estimate(rows: ibis.Table, shape: Shape, headers: Mapping[str, str], settin
     return RowEffect(
         Effect(*(is_stated.ifelse(*pair) for pair in zip(stated.effect, arms.effect, strict=True))),
         [own.where(is_stated) for own in stated.faults] + [own.where(~is_stated) for own in arms.faults],
-        None if arms.counts is None else is_stated.ifelse(None, arms.counts),
+        {
+            name: is_stated.ifelse(stated.extras.get(name), arms.extras.get(name))
+            for name in stated.extras | arms.extras
+        },
     )
 
 
@@ -189,12 +193,16 @@ def _row_faults(rows: ibis.Table, role: str, headers: dict[str, str]) -> list[Fa
 
 def _cell_faults(rows: ibis.Table, headers: dict[str, str], settings: Settings) -> list[Fault]:
     faults = [not_a_number(rows.true_effect, headers["true_effect"])] if "true_effect" in rows else []
-    for name in (*schema.FLAGS, "snapshot", "date"):
+    for name in (*schema.FLAGS, "snapshot", "date", *schema.PLANS):
         if f"unread_{name}" in rows:
             fix = "Write it like the other rows' snapshots." if name == "snapshot" else _FLAG_FIX
             severity = "warning" if name in _DISPENSABLE else "error"
             unreadable = f"{headers[name]} can't be read"
             faults.append(Fault(rows[f"unread_{name}"], unreadable, _DISPENSABLE.get(name, fix), severity))
+    for position, name in enumerate(settings.listed_covariates):
+        if f"unread_effect_{position}" in rows:
+            fix = "The row was used without it. Write it like the other rows' numbers or dates."
+            faults.append(Fault(rows[f"unread_effect_{position}"], f"{name} can't be read", fix, "warning"))
     for position, name in enumerate(settings.bias_covariates):
         if f"covariate_{position}" in rows:
             value = rows[f"covariate_{position}"]

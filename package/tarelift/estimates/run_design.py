@@ -58,6 +58,9 @@ def design_rows(
     origin = f"estimated from the {kind} ({source})"
     # These tables are under Tarelift's own names, whatever the user's are.
     plain = settings.model_copy(update=dict(ReadingSettings(effect_scale=settings.effect_scale)))
+    if settings.experiments is not None:
+        # The covariates are then columns of that input, and blank for a design's estimates.
+        plain = plain.model_copy(update={"effect_covariates": []})
     return [
         to_rows(experiments, "experiments", origin, plain, has_problems=True),
         to_rows(placebos, "placebos", origin, plain),

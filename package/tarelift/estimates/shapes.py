@@ -42,14 +42,20 @@ class Shape:
         """The numbers to read."""
         stated = ["estimate"] * self.has_estimate + [name for form in self.errors for name in form]
         parts = dict.fromkeys(part for form in self.arm_forms for part in ("n", *form))
-        return [*stated, *["ci_level"] * self.has_interval, *arm_columns(parts, self.arms)]
+        return [
+            *stated,
+            *["df"] * self.has_estimate,
+            *["ci_level"] * self.has_interval,
+            *arm_columns(parts, self.arms),
+        ]
 
 
 @dataclass(frozen=True)
 class RowEffect:
     effect: Effect
     faults: list[Fault]
-    counts: ibis.Value | None = None
+    # Further columns of the estimate tables, where the shape has them.
+    extras: dict[str, ibis.Value]
 
 
 def arm_columns(parts: Collection[str], arms: Collection[str] = ARMS) -> tuple[str, ...]:

@@ -27,6 +27,15 @@ def from_stated(rows: ibis.Table, shape: Shape, headers: Mapping[str, str], sett
     is_ratio = ibis.literal(True) if is_lift else rows.is_ratio if "is_ratio" in rows else ibis.literal(False)
     level = _level(rows, settings)
     faults = [not_a_number(rows.estimate, headers["estimate"])]
+    extras = {name: rows[name] for name in ("planned_std_error",) if name in rows}
+    if "df" in rows:
+        extras["df"] = rows.df.nullif(float("inf"))
+        fix = "Give the standard error's degrees of freedom, or leave it blank for a large sample."
+        faults += [
+            not_a_number(rows.df, headers["df"]),
+            Fault(rows.df <= 0, f"{headers['df']} is not positive", fix),
+        ]
+    df = extras.get("df")
     errors: dict[Form, NumericValue] = {}
     choices, is_open = [], ibis.literal(True)
     for form in shape.errors:
@@ -35,13 +44,13 @@ def from_stated(rows: ibis.Table, shape: Shape, headers: Mapping[str, str], sett
         if form == ("std_error",):
             errors[form] = rows.std_error
         elif form == ("p_value",):
-            errors[form], own = _from_p_value(rows, estimate, settings)
+            errors[form], own = _from_p_value(rows, estimate, df, settings)
         elif level is None:
             if ("p_value",) in shape.errors:
                 continue
             errors[form], own = ibis.null("float64"), [Fault(is_given, *_NO_LEVEL)]
         else:
-            errors[form], own = _from_interval(rows, form, level, settings)
+            errors[form], own = _from_interval(rows, form, level, df, settings)
             if ("p_value",) in shape.errors and not isinstance(level, float):
                 is_given &= level.notnull() | rows.p_value.isnull()
         own = [not_a_number(rows[name], headers[name]) for name in form] + own
@@ -71,17 +80,19 @@ def from_stated(rows: ibis.Table, shape: Shape, headers: Mapping[str, str], sett
         if settings.effect_scale == "log_ratio":
             logged = formulas.as_log_ratio(effect)
             effect = Effect(*(is_ratio.ifelse(*pair) for pair in zip(logged, effect, strict=True)))
-    return RowEffect(effect, faults)
+            if "planned_std_error" in extras:
+                extras["planned_std_error"] /= is_ratio.ifelse((1 + estimate).nullif(0), 1)
+    return RowEffect(effect, faults, extras)
 
 
 def _from_interval(
-    rows: ibis.Table, form: Form, level: NumericValue | float, settings: Settings
+    rows: ibis.Table, form: Form, level: NumericValue | float, df: NumericValue | None, settings: Settings
 ) -> tuple[NumericValue, list[Fault]]:
     faults = []
     if not isinstance(level, float):
         faults.append(Fault(~((level >= 0.5) & (level < 1)).fill_null(False), *_NO_LEVEL))
     if form == ("ci_half_width",):
-        return rows.ci_half_width / formulas.critical_value(level), faults
+        return rows.ci_half_width / formulas.critical_value(level, df), faults
     estimate, lower, upper = rows.estimate, rows.ci_lower, rows.ci_upper
     half_width, off_centre = (upper - lower) / 2, (estimate - (upper + lower) / 2).abs()
     if settings.estimates_are != "effects":
@@ -93,7 +104,7 @@ def _from_interval(
             formulas.log_half_width(ratio, low, high), half_width
         )
         off_centre = ibis.least(off_centre, off_log_centre)
-    return half_width / formulas.critical_value(level), [
+    return half_width / formulas.critical_value(level, df), [
         *faults,
         Fault(
             (upper - lower).isinf().fill_null(True),
@@ -116,7 +127,7 @@ def _from_interval(
 
 
 def _from_p_value(
-    rows: ibis.Table, estimate: NumericValue, settings: Settings
+    rows: ibis.Table, estimate: NumericValue, df: NumericValue | None, settings: Settings
 ) -> tuple[NumericValue, list[Fault]]:
     p, alternative = rows.p_value, settings.p_value_alternative
     distance = rows.estimate * formulas.log(rows.estimate) if settings.estimates_are == "ratios" else estimate
@@ -136,7 +147,7 @@ def _from_p_value(
                 "Check `tarelift_p_value_alternative`.",
             )
         )
-    return formulas.error_from_p_value(distance, p, alternative), faults
+    return formulas.error_from_p_value(distance, p, alternative, df), faults
 
 
 def _level(rows: ibis.Table, settings: Settings) -> NumericValue | float | None:

@@ -7,14 +7,17 @@ import ibis
 
 from tarelift import schema
 from tarelift.errors import InputError, suggest
+from tarelift.estimates.effect_covariates import read_effect_covariates
 from tarelift.estimates.incomplete import refuse_incomplete
 from tarelift.estimates.presets import PRESETS, Preset
 from tarelift.estimates.shapes import Shape
 from tarelift.io.cells import CellReader, builtin, days
 from tarelift.settings import Settings
 
-_OF_EXPERIMENTS = ("team", "is_launched", "higher_is_better")
+_OF_EXPERIMENTS = ("team", "is_launched", "higher_is_better", *schema.PLANS)
 _OF_PLACEBOS = ("placebo_id", "paired_with", "true_effect")
+# Positive numbers that a row can do without.
+_UPPER_BOUNDS = {"planned_std_error": 1e30, "planned_share": 1}
 _TOTALS = r"(?i)^\s*(grand |sub)?totals?:?\s*$"
 
 
@@ -46,7 +49,7 @@ def read_columns(cells: CellReader, role: str, settings: Settings, **carried: ib
         numbers = cells.numbers(*exported.values(), counts=[exported.get("users", "")])
         columns = preset.derive(dict(zip(exported, numbers, strict=True)), settings)
         # An export's other columns, such as tea-tasting's `pvalue`, must not pass for Tarelift's.
-        kept = {"true_effect", "ci_level"}
+        kept = {"true_effect", "ci_level", "df", *schema.PLANS}
         headers = {name: own for name, own in headers.items() if name in kept or name not in schema.NUMBERS}
         if "experiment_id" not in headers and schema.SOURCE in table:
             file_name = builtin("parse_filename", "string", table[schema.SOURCE])
@@ -54,7 +57,8 @@ def read_columns(cells: CellReader, role: str, settings: Settings, **carried: ib
     shape = Shape.of([*headers, *columns])
     refuse_incomplete(cells, role, shape, {**dict.fromkeys(columns, ""), **headers})
 
-    wanted = [name for name in (*shape.columns, "true_effect") if name in headers]
+    sizes = schema.SIZES if role == "experiments" and not shape.arm_forms else ()
+    wanted = [name for name in (*shape.columns, *sizes, *schema.PLANS, "true_effect") if name in headers]
     counts = [headers[name] for name in wanted if name in schema.COUNTS]
     columns |= zip(wanted, cells.numbers(*(headers[name] for name in wanted), counts=counts), strict=True)
     columns |= {name: cells.text(headers[name]) for name in schema.TEXTS if name in headers}
@@ -66,6 +70,8 @@ def read_columns(cells: CellReader, role: str, settings: Settings, **carried: ib
     spelled = [name for name, own in given.items() if not table[own].type().is_temporal()]
     columns |= {f"unread_{name}": table[given[name]] for name in spelled}
     columns |= _lists(cells, headers, settings)
+    if role == "experiments":
+        columns |= _looks(cells) | read_effect_covariates(cells, headers, settings)
     if schema.REMAINDER in table:
         columns["remainder"] = table[schema.REMAINDER]
     columns["is_total"] = _is_total(cells, headers)
@@ -75,6 +81,11 @@ def read_columns(cells: CellReader, role: str, settings: Settings, **carried: ib
         f"unread_{name}": typed[name].isnull().ifelse(~cells.is_blank(typed[f"unread_{name}"]), False)
         for name in spelled
     }
+    for name in typed.columns:
+        if name in _UPPER_BOUNDS:
+            is_sound = (typed[name] > 0) & (typed[name] < _UPPER_BOUNDS[name])
+            later[name] = is_sound.ifelse(typed[name], None)
+            later[f"unread_{name}"] = ~is_sound
     if "date" in typed and "snapshot" not in typed:
         later["snapshot"] = days(typed.date)
     typed = typed.mutate(**later) if later else typed
@@ -133,6 +144,15 @@ def _lists(cells: CellReader, headers: Mapping[str, str], settings: Settings) ->
             raise InputError(f"The covariate `{own}` in {cells.label} must hold numbers, dates or flags.")
         columns[f"covariate_{position}"] = value
     return columns
+
+
+def _looks(cells: CellReader) -> dict[str, ibis.Value]:
+    """Only an estimate table that is read again, which its lists give away, says how often a row was seen."""
+    if not {"first_std_error", "n_looks", "counts", "covariates"} <= set(cells.columns):
+        return {}
+    first, n = cells.numbers("first_std_error", "n_looks", counts=["n_looks"])
+    is_sound = first.between(1e-30, 1e30) & n.between(2, 1e9)
+    return {"first_std_error": is_sound.ifelse(first, None), "n_looks": is_sound.ifelse(n, None)}
 
 
 def _is_total(cells: CellReader, headers: Mapping[str, str]) -> ibis.Value:

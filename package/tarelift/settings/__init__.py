@@ -41,6 +41,12 @@ class Settings(MetricSettings, ReadingSettings, DesignSettings, NightlySettings)
                     f"The setting `{setting}` names `{name}`, but no experiment has that metric. "
                     + suggest(name, present)
                 )
+        for metric in self.metrics:
+            for name in sorted({*self.for_metric(metric).effect_covariates} - {*self.effect_covariates}):
+                raise InputError(
+                    f"The `effect_covariates` of `{metric}` name `{name}`, which the general setting lacks. "
+                    f"Add it there. {suggest(name, self.effect_covariates)}"
+                )
 
 
 def parse_settings(given: Mapping[str, Any], prefix: str = "") -> Settings:
