@@ -79,8 +79,7 @@ def test_counts_agree_with_statsmodels():
 
 def test_unusable_counts_give_their_reason():
     cases = {
-        (100, 0, 100, 5): "no relative lift: the control arm's mean is zero",
-        (100, 5, 100, 0): "no usable relative lift: the treatment arm is all zeros",
+        (100, 0, 100, 0): "neither arm has a conversion",
         (0, 0, 100, 5): "control_n is too small or not whole",
         (100, 5, 100, 101): "treatment_conversions is not a count between 0 and the arm's size",
         (100, 0.05, 100, 0.06): "control_conversions is not a count between 0 and the arm's size",
@@ -160,17 +159,17 @@ def test_a_p_value_that_implies_no_error_matters_only_where_it_is_needed():
 
 
 def test_one_metric_never_mixes_stated_estimates_with_lifts_from_arms():
-    counts = dict(zip(COUNTS, [100, 10, 100, 12], strict=True))
+    counts = dict(zip(COUNTS, [1000, 100, 1000, 120], strict=True))
     rows = read(frame(metric=["a", "a", "b"], estimate=[2, None, None], std_error=[1, None, None], **counts))
     assert rows.estimate.tolist() == pytest.approx([2, np.nan, 0.2], nan_ok=True)
 
 
 def test_each_arm_meets_the_control_of_its_own_snapshot(tmp_path):
     text = """experiment_id,variant,snapshot,n,conversions
-a,Control,week 9,100,10
-a,b,week 9,100,20
-a,b,week 10,200,30
-a,Control,week 10,200,20
+a,Control,week 9,1000,100
+a,b,week 9,1000,200
+a,b,week 10,2000,300
+a,Control,week 10,2000,200
 lone,b,week 9,100,10
 idle,control,week 9,100,10
 twice,control,week 9,100,10

@@ -6,24 +6,27 @@ import ibis
 
 from tarelift.estimates import formulas
 from tarelift.estimates.faults import Fault, not_a_number
-from tarelift.estimates.formulas import Arm
+from tarelift.estimates.formulas import Arm, Effect, Steps
+from tarelift.estimates.near_zero import compare_means
+from tarelift.estimates.rare_counts import compare_counts
 from tarelift.estimates.shapes import RowEffect, Shape, any_given, arm_columns
 from tarelift.schema import ARMS, RATIO_SUMS, Form
 from tarelift.settings import Settings
 
+_COUNTS = ("conversions",)
 _ARM_FORMULAS: dict[Form, Callable[..., Arm]] = {
     RATIO_SUMS: formulas.arm_from_ratio_sums,
-    ("conversions",): formulas.arm_from_counts,
+    _COUNTS: formulas.arm_from_counts,
     ("mean", "variance"): formulas.arm_from_summary,
     ("mean", "sd"): lambda n, mean, sd: formulas.arm_from_summary(n, mean, sd * sd.abs()),
     ("sum", "sum_squares"): formulas.arm_from_sums,
 }
 
 
-def from_arms(rows: ibis.Table, shape: Shape, headers: Mapping[str, str], settings: Settings) -> RowEffect:
+def from_arms(steps: Steps, shape: Shape, headers: Mapping[str, str], settings: Settings) -> RowEffect:
     """Each row takes the first form that it fills in, or else is faulted for the last."""
-    choices, faults, is_open = [], [], ibis.literal(True)
-    extras = {name: rows[name] for name in ("planned_std_error",) if name in rows}
+    rows, scale = steps.rows, settings.effect_scale
+    choices, faults, is_open, is_counts = [], [], ibis.literal(True), ibis.literal(False)
     for form in shape.arm_forms:
         later = {part for own in shape.arm_forms[shape.arm_forms.index(form) + 1 :] for part in own}
         telling = arm_columns([part for part in form if part not in later])
@@ -31,17 +34,28 @@ def from_arms(rows: ibis.Table, shape: Shape, headers: Mapping[str, str], settin
         parts = [[rows[arm + part] for part in ("n", *form)] for arm in ARMS]
         choices.append((is_given, [_ARM_FORMULAS[form](*own) for own in parts]))
         faults += [fault.where(is_open & is_given) for fault in _cell_faults(rows, form, headers)]
-        if form == ("conversions",):
-            extras["counts"] = (is_open & is_given).ifelse(ibis.array(parts[0] + parts[1]), None)
+        if form == _COUNTS:
+            is_counts = is_open & is_given
         is_open &= ~is_given
     control, treatment = (
         Arm(*(ibis.cases(*((is_given, arms[arm][part]) for is_given, arms in choices)) for part in range(3)))
         for arm in (0, 1)
     )
-    effect = formulas.compare(control, treatment, settings.effect_scale)
-    if shape.arm_forms != [("conversions",)]:
-        extras["df"] = formulas.welch_df(control, treatment, settings.effect_scale)
-    faults += _arm_faults(control, treatment, settings)
+    effects, extras = [], {name: rows[name] for name in ("planned_std_error",) if name in rows}
+    if _COUNTS in shape.arm_forms:
+        n0, y0, n1, y1 = counts = [rows[name] for name in arm_columns(("n", *_COUNTS))]
+        effects.append(compare_counts(steps, n0, y0, n1, y1, scale))
+        extras["counts"] = is_counts.ifelse(ibis.array(counts), None)
+        if scale != "difference":
+            fix = (
+                "Such a row says nothing about a ratio. To use it, set `tarelift_effect_scale` to difference."
+            )
+            faults.append(Fault(is_counts & (y0 + y1 == 0), "neither arm has a conversion", fix, "info"))
+    if shape.arm_forms != [_COUNTS]:
+        effects.append(compare_means(steps, control, treatment, scale))
+        extras["df"] = formulas.welch_df(control, treatment, scale)
+        faults += [own.where(~is_counts) for own in _arm_faults(control, treatment, effects[-1], settings)]
+    effect = effects[0] if len(effects) == 1 else Effect(*map(is_counts.ifelse, *effects))
     if "platform_lift" in rows:
         lift = formulas.compare(control, treatment, "lift")
         faults.append(
@@ -70,12 +84,12 @@ def _cell_faults(rows: ibis.Table, form: Form, headers: Mapping[str, str]) -> li
         n = rows[arm + "n"]
         faults.append(
             Fault(
-                (n < (1 if form == ("conversions",) else 2)) | (n % 1 != 0),
+                (n < (1 if form == _COUNTS else 2)) | (n % 1 != 0),
                 f"{headers[arm + 'n']} is too small or not whole",
                 "Give the arm's number of units. An empty arm can't be compared.",
             )
         )
-        if form == ("conversions",):
+        if form == _COUNTS:
             conversions = rows[arm + "conversions"]
             faults.append(
                 Fault(
@@ -87,7 +101,7 @@ def _cell_faults(rows: ibis.Table, form: Form, headers: Mapping[str, str]) -> li
     return faults
 
 
-def _arm_faults(control: Arm, treatment: Arm, settings: Settings) -> list[Fault]:
+def _arm_faults(control: Arm, treatment: Arm, effect: Effect, settings: Settings) -> list[Fault]:
     use_difference = "Leave the row out, or set `tarelift_effect_scale` to difference."
     faults = [
         Fault(
@@ -98,7 +112,11 @@ def _arm_faults(control: Arm, treatment: Arm, settings: Settings) -> list[Fault]
     ]
     if settings.effect_scale != "difference":
         faults += [
-            Fault(control.mean == 0, "no relative lift: the control arm's mean is zero", use_difference),
+            Fault(
+                (control.mean == 0) & effect.estimate.isnull(),
+                "no relative lift: the control arm's mean is zero",
+                use_difference,
+            ),
             # Its lift of -1 has no logarithm, and would take the whole metric off the log scale.
             Fault(
                 (treatment.mean == 0) & (treatment.mean_variance == 0),
@@ -107,6 +125,6 @@ def _arm_faults(control: Arm, treatment: Arm, settings: Settings) -> list[Fault]
             ),
         ]
     if settings.effect_scale == "log_ratio":
-        is_undefined = (control.mean <= 0) | (treatment.mean <= 0)
+        is_undefined = effect.estimate.isnull()
         faults.append(Fault(is_undefined, "no log ratio: an arm's mean is not positive", use_difference))
     return faults

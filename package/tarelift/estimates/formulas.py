@@ -32,6 +32,19 @@ class Effect(NamedTuple):
     is_ratio: BooleanValue
 
 
+class Steps:
+    """A table that gains a column for each step of a long formula. SQL would otherwise spell out, and work
+    out, a step once for each of its uses."""
+
+    def __init__(self, rows: ibis.Table) -> None:
+        self.rows = rows
+
+    def keep(self, *values: ibis.Value) -> list[ibis.Column]:
+        named = {f"step_{len(self.rows.columns) + i}": value for i, value in enumerate(values)}
+        self.rows = self.rows.mutate(**named)
+        return [self.rows[name] for name in named]
+
+
 def arm_from_summary(n: NumericValue, mean: NumericValue, variance: NumericValue) -> Arm:
     """`variance` is that of one unit."""
     return Arm(mean, variance / _positive(n), _positive(n - 1))
@@ -65,9 +78,9 @@ def compare(control: Arm, treatment: Arm, scale: EffectScale) -> Effect:
     """The effect between independent arms. A lift divides by the absolute control mean."""
     difference = treatment.mean - control.mean
     if scale == "difference":
-        return Effect(difference, _root(treatment.mean_variance + control.mean_variance), ibis.literal(False))
+        return Effect(difference, root(treatment.mean_variance + control.mean_variance), ibis.literal(False))
     size = control.mean.abs().nullif(0)
-    spread = _root(treatment.mean_variance + control.mean_variance * (treatment.mean / size) ** 2)
+    spread = root(treatment.mean_variance + control.mean_variance * (treatment.mean / size) ** 2)
     lift = Effect(difference / size, spread / size, (control.mean > 0) & (treatment.mean > 0))
     return lift if scale == "lift" else as_log_ratio(lift)
 
@@ -109,6 +122,15 @@ def error_from_p_value(
     return ibis.ifelse(tail != 0.5, distance / quantile(tail, df), None)
 
 
+def ramp(value: NumericValue, start: float, end: float) -> NumericValue:
+    """From 0 at `start` to 1 at `end`."""
+    return ibis.greatest(ibis.least((value - start) / (end - start), 1), 0)
+
+
+def blend(first: NumericValue, second: NumericValue, weight: NumericValue) -> NumericValue:
+    return (1 - weight) * first + weight * second
+
+
 def log(value: NumericValue) -> NumericValue:
     return _positive(value).ln()
 
@@ -139,5 +161,5 @@ def _positive(value: NumericValue) -> NumericValue:
     return ibis.ifelse(value > 0, value, None)
 
 
-def _root(variance: NumericValue) -> NumericValue:
+def root(variance: NumericValue) -> NumericValue:
     return ibis.ifelse(variance >= 0, variance, None).sqrt()

@@ -10,7 +10,7 @@ from tarelift.errors import InputError
 from tarelift.estimates.arms import from_arms
 from tarelift.estimates.controls import beside_controls
 from tarelift.estimates.faults import Fault, first_fault, not_a_number
-from tarelift.estimates.formulas import Effect
+from tarelift.estimates.formulas import Effect, Steps
 from tarelift.estimates.shapes import RowEffect, Shape
 from tarelift.estimates.stated import from_stated
 from tarelift.estimates.typed_columns import Typed, read_columns
@@ -78,7 +78,8 @@ def to_rows(
             for arm in schema.ARMS
             for part in shape.columns
         }
-    estimated = _estimate(rows, shape, headers, settings)
+    steps = Steps(rows)
+    estimated = _estimate(steps, shape, headers, settings)
     columns = {name: rows[name] for name in (*ROW_TYPES, *carried) if name in rows}
     columns |= estimated.effect._asdict() | estimated.extras
     columns |= {name: rows[name].nullif(float("nan")) for name in schema.SIZES if name in rows}
@@ -93,7 +94,7 @@ def to_rows(
         *estimated.faults,
         *_cell_faults(rows, headers, settings),
     ]
-    judged = first_fault(rows, faults, **columns)
+    judged = first_fault(steps.rows, faults, **columns)
     if has_problems:
         judged = judged.mutate(
             problem=judged.own_problem.fill_null(judged.problem),
@@ -110,15 +111,19 @@ def in_row_layout(rows: ibis.Table) -> ibis.Table:
     )
 
 
-def _estimate(rows: ibis.Table, shape: Shape, headers: Mapping[str, str], settings: Settings) -> RowEffect:
-    """`rows` holds numbers under Tarelift's names, NaN where unreadable. `headers` has the user's names."""
+def _estimate(steps: Steps, shape: Shape, headers: Mapping[str, str], settings: Settings) -> RowEffect:
+    """The rows hold numbers under Tarelift's names, NaN where unreadable. `headers` has the user's names."""
+    rows = steps.rows
     if not shape.arm_forms:
-        return from_stated(rows, shape, headers, settings)
-    arms = from_arms(rows, shape, headers, settings)
+        return from_stated(steps, shape, headers, settings)
+    arms = from_arms(steps, shape, headers, settings)
     if not shape.has_estimate:
         return arms
     # A stated estimate may be on another scale than the arms give, so one metric never takes both.
-    stated, by_metric = from_stated(rows, shape, headers, settings), rows.metric if "metric" in rows else None
+    stated, by_metric = (
+        from_stated(steps, shape, headers, settings),
+        rows.metric if "metric" in rows else None,
+    )
     is_stated = rows.estimate.count(where=rows.is_heeded).over(group_by=by_metric) > 0
     return RowEffect(
         Effect(*(is_stated.ifelse(*pair) for pair in zip(stated.effect, arms.effect, strict=True))),

@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from tarelift.errors import InputError
 from tarelift.estimates.design_source import Source
-from tarelift.estimates.formulas import Arm, compare
+from tarelift.estimates.formulas import Arm, Steps
 from tarelift.estimates.ledger import ROWS, TEST
+from tarelift.estimates.near_zero import compare_means
 from tarelift.estimates.panels.cohorts import compare_cohorts
 from tarelift.estimates.panels.unit_periods import summarise_panel
 from tarelift.estimates.read import Given, as_given, open_table
@@ -140,7 +141,9 @@ def _split(rows: ibis.Table) -> tuple[ibis.Table, ibis.Table, ibis.Table]:
 
 def _with_effects(rows: ibis.Table, settings: Settings) -> ibis.Table:
     control, treatment = (Arm(rows[f"{arm}_mean"], rows[f"{arm}_noise"]) for arm in ("control", "treatment"))
-    rows = rows.mutate(**compare(control, treatment, settings.effect_scale)._asdict())
+    steps = Steps(rows)
+    effect = compare_means(steps, control, treatment, settings.effect_scale)._asdict()
+    rows = steps.rows.select(**{name: rows[name] for name in rows.columns} | effect)
     faults = (
         (
             (rows.role != "tally") & rows.estimate.isnull(),

@@ -7,7 +7,8 @@ from ibis.expr.types import NumericValue
 
 from tarelift.estimates import formulas
 from tarelift.estimates.faults import Fault, not_a_number
-from tarelift.estimates.formulas import Effect
+from tarelift.estimates.formulas import Effect, Steps
+from tarelift.estimates.near_zero import mend_stated
 from tarelift.estimates.shapes import RowEffect, Shape, any_given
 from tarelift.schema import Form
 from tarelift.settings import Settings
@@ -20,8 +21,9 @@ _NO_LEVEL = (
 _ERRORS_DISAGREE = 0.1
 
 
-def from_stated(rows: ibis.Table, shape: Shape, headers: Mapping[str, str], settings: Settings) -> RowEffect:
+def from_stated(steps: Steps, shape: Shape, headers: Mapping[str, str], settings: Settings) -> RowEffect:
     """Each row takes the first form of error that it fills in."""
+    rows = steps.rows
     is_lift = settings.estimates_are != "effects"
     estimate = rows.estimate - 1 if settings.estimates_are == "ratios" else rows.estimate
     is_ratio = ibis.literal(True) if is_lift else rows.is_ratio if "is_ratio" in rows else ibis.literal(False)
@@ -69,12 +71,15 @@ def from_stated(rows: ibis.Table, shape: Shape, headers: Mapping[str, str], sett
             )
         )
     effect = Effect(estimate, std_error, is_ratio)
+    if settings.estimates_are == "lifts" or (settings.preset and "is_ratio" in rows):
+        effect = mend_stated(steps, effect)
+        estimate = effect.estimate
     if is_lift or "is_ratio" in rows:
         faults.append(
             Fault(
                 is_ratio & (estimate <= -1),
                 "ratio is not positive",
-                "A lift must be above -1, as a fraction. An arm without conversions has no usable ratio.",
+                "A lift must be above -1, as a fraction. For an arm without conversions, give the counts.",
             )
         )
         if settings.effect_scale == "log_ratio":
