@@ -21,7 +21,7 @@ from tarelift.settings.reading import EffectScale
 
 # Wald's formulas take over as the smallest of the four counts of outcomes goes from one to the other.
 _FEW, _MANY = 20, 50
-_PAD = 0.3
+_PAD = 1 / 3
 
 
 class _Score(NamedTuple):
@@ -71,11 +71,11 @@ def _padded(n: NumericValue, conversions: NumericValue, pooled: NumericValue) ->
 def _pad(count: NumericValue, expected: NumericValue) -> NumericValue:
     """A pad of 1/4 takes the bias out of a count's square root, and 3/8 steadies its variance (Anscombe).
 
-    Less is needed where under one event is expected. A zero gets up to a half, so that it turns significant
+    Less is needed where hardly an event is expected. A zero gets up to a half, so that it turns significant
     about where the exact mid-p test does.
     """
     most = (count == 0).ifelse((expected / 6).clip(_PAD, 0.5), _PAD)
-    return ibis.least(expected / 3, most)
+    return ibis.least(expected / 4, most)
 
 
 def _difference_error(
