@@ -52,9 +52,22 @@ placebo_groups as (
     group by metric, placebo_group
 ),
 
+-- A launch is the variant's, on every metric. A row that is set aside still tells of it.
+launches as (
+    select
+        experiment_id,
+        variant,
+        bool_or(is_launched) != bool_and(is_launched) as is_disputed,
+        if(is_disputed, null, bool_or(is_launched)) as agreed
+    from checked
+    where input = 'experiments' and is_launched is not null and is_current and repeat_kind is distinct from 'undated'
+    group by experiment_id, variant
+),
+
 judged as (
     select
-        grouped.* exclude (issue, caution, repeat_kind, is_sound, snapshot),
+        grouped.* exclude (issue, caution, repeat_kind, is_sound, snapshot, is_launched),
+        coalesce(grouped.is_launched, launches.agreed) as is_launched,
         grouped.std_error is null and not placebo_groups.is_bare as lacks_error,
         -- Such a placebo is set aside through no fault of its own.
         grouped.is_sound and not lacks_error and not placebo_groups.is_serving as is_spare,
@@ -75,11 +88,20 @@ judged as (
                 then {{ tarelift.tarelift__issue(
                     'placebo group has no usable placebos', 'Add placebos to this group, or check its spelling.'
                 ) }}
+            when launches.is_disputed and grouped.caution is null
+                then {{ tarelift.tarelift__issue(
+                    'metrics disagree on whether this variant launched',
+                    'Each row kept its own is_launched. Make them agree, or fill it in on one metric only.'
+                ) }}
             else grouped.caution
         end as caution
     from grouped
     left join placebo_groups
         on grouped.metric = placebo_groups.metric and grouped.placebo_group = placebo_groups.placebo_group
+    left join launches
+        on
+            if(grouped.input = 'experiments', grouped.experiment_id, null) = launches.experiment_id
+            and grouped.variant = launches.variant
 )
 
 select

@@ -30,7 +30,7 @@ models:
         description: The team that ran the experiment.
       - name: is_launched
         data_type: boolean
-        description: Whether the variant launched, as the input records it.
+        description: Whether the variant launched, as the input records it on this or another metric.
       - name: higher_is_better
         data_type: boolean
         description: The metric's good direction, where the input records it.

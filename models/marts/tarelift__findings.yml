@@ -30,4 +30,6 @@ models:
         description: What to do about it, if anything.
       - name: size
         data_type: double
-        description: For a verdict on a placebo group, its mean bias in standard errors of that mean.
+        description: >-
+          For a verdict on a placebo group, its mean bias in standard errors of that mean.
+          For a sample ratio mismatch, the variant's share of the two arms less the share that was meant.

@@ -47,6 +47,10 @@ FINDINGS = {
     "quieter_placebos": Finding("unlike its placebos: they are much quieter", _LIKE_DESIGN),
     "noisier_placebos": Finding("unlike its placebos: they are much noisier", _LIKE_DESIGN),
     "extrapolated": Finding("unlike its placebos: a covariate is far outside their range", _LIKE_DESIGN),
+    "sample_ratio_mismatch": Finding(
+        "the arms' sizes don't fit the split",
+        "Look for units lost from one arm. If the split was meant, give `planned_share`.",
+    ),
     # Metrics.
     "too_few_experiments": Finding("not shrunk: fewer than 5 experiments", "Add earlier experiments."),
     "no_signal": Finding("no signal found", "Noise could explain these estimates. Run larger tests."),

@@ -16,6 +16,7 @@ from tarelift.pipeline.adjustment import Adjustment, adjust
 from tarelift.pipeline.effect_columns import effects_table
 from tarelift.pipeline.indexing import index_estimates
 from tarelift.pipeline.metric_fit import fit_metric
+from tarelift.pipeline.sample_ratios import sample_ratio_findings
 from tarelift.schema import TEXT
 from tarelift.settings import Settings
 from tarelift.tables.conversion import stack
@@ -59,7 +60,9 @@ def fit_metrics(
     subjects = pa.table({"metric": pa.array([names[m] for m, fit in fits.items() for _ in fit.codes], TEXT)})
     findings = finding_rows([code for fit in fits.values() for code in fit.codes], subjects)
     order = [(name, "ascending") for name in ("metric", "code")]
-    tables["findings"] = pa.concat_tables([findings, tables["findings"]]).sort_by(order)
+    tables["findings"] = pa.concat_tables(
+        [findings, tables["findings"], sample_ratio_findings(estimates)]
+    ).sort_by(order)
     if unwanted:
         tables = {name: table.filter(~pc.field("metric").isin(unwanted)) for name, table in tables.items()}
     distributions = {names[m]: fit.distribution for m, fit in fits.items() if fit.distribution}
