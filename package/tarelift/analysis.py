@@ -103,12 +103,12 @@ class Analysis:
             self.tables[name].filter(pc.field("metric") == metric)
             for name in ("experiment_estimates", "placebo_estimates")
         )
-        own = self.settings.for_metric(metric)
+        settings = self.settings.for_metric(metric)
         return {
             method: fit_metrics(
                 experiments,
                 placebos,
-                own.model_copy(update={"distribution_method": method, "metrics": {}}),
+                settings.model_copy(update={"distribution_method": method, "metrics": {}}),
             ).tables["effect_quantiles"]
             for method in get_args(Settings.model_fields["distribution_method"].annotation)
         }

@@ -80,8 +80,8 @@ def _read(
     session: duckdb.DuckDBPyConnection, inputs: Mapping[str, Any], settings: Settings, metric: str
 ) -> str:
     con = ibis.duckdb.from_connection(session)
-    given = {role: as_given(con, own, role) for role, own in inputs.items() if own is not None}
-    sources = {role: own if isinstance(own, list) else role for role, own in given.items()}
+    given = {role: as_given(con, table, role) for role, table in inputs.items() if table is not None}
+    sources = {role: table if isinstance(table, list) else role for role, table in given.items()}
     if "placebos" in given and inputs["placebos"] is inputs.get("experiments"):
         sources["placebos"] = sources["experiments"]
     return rows_query(con, given, settings.model_copy(update=sources), metric)

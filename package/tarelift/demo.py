@@ -66,4 +66,4 @@ def simulate(seed: int = 2027) -> Demo:
 
 
 def _names(is_geo: np.ndarray, usual: str, geo: str = "geo") -> list[str]:
-    return [f"{geo if own else usual}_{number:03}" for number, own in enumerate(is_geo, 1)]
+    return [f"{geo if is_one else usual}_{number:03}" for number, is_one in enumerate(is_geo, 1)]

@@ -24,11 +24,11 @@ def from_arms(rows: ibis.Table, shape: Shape, headers: Mapping[str, str], settin
     """Each row takes the first form that it fills in, or else is faulted for the last."""
     choices, faults, counts, is_open = [], [], None, ibis.literal(True)
     for form in shape.arm_forms:
-        later = {part for own in shape.arm_forms[shape.arm_forms.index(form) + 1 :] for part in own}
+        later = {part for other in shape.arm_forms[shape.arm_forms.index(form) + 1 :] for part in other}
         telling = arm_columns([part for part in form if part not in later])
         is_given = any_given(rows, telling) if later else ibis.literal(True)
         parts = [[rows[arm + part] for part in ("n", *form)] for arm in ARMS]
-        choices.append((is_given, [_ARM_FORMULAS[form](*own) for own in parts]))
+        choices.append((is_given, [_ARM_FORMULAS[form](*values) for values in parts]))
         faults += [fault.where(is_open & is_given) for fault in _cell_faults(rows, form, headers)]
         if form == ("conversions",):
             counts = (is_open & is_given).ifelse(ibis.array(parts[0] + parts[1]), None)

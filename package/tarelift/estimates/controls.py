@@ -20,7 +20,7 @@ def beside_controls(
         is_control = rows.is_control
     else:
         is_named, is_coded = (
-            rows.variant.lower().isin(own) for own in control_names(settings.control_variant)
+            rows.variant.lower().isin(names) for names in control_names(settings.control_variant)
         )
         is_control = is_named.any().over(comparison).ifelse(is_named, is_coded)
     rows = rows.mutate(is_control=is_control.fill_null(False))

@@ -26,10 +26,10 @@ def not_a_number(value: NumericValue, header: str) -> Fault:
 def first_fault(rows: ibis.Table, faults: Sequence[Fault], **columns: ibis.Value) -> ibis.Table:
     """`columns`, and the `problem`, `fix` and `severity` of each row's first fault. Warnings come last."""
     ordered = sorted(faults, key=lambda fault: fault.severity == "warning")
-    coded = rows.select(**columns, fault=ibis.cases(*((own.applies, i) for i, own in enumerate(ordered))))
+    coded = rows.select(**columns, fault=ibis.cases(*((fault.applies, i) for i, fault in enumerate(ordered))))
     return coded.mutate(
         **{
-            part: coded.fault.cases(*((i, getattr(own, part)) for i, own in enumerate(ordered)))
+            part: coded.fault.cases(*((i, getattr(fault, part)) for i, fault in enumerate(ordered)))
             for part in ("problem", "fix", "severity")
         }
     )

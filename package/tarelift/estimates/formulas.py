@@ -86,7 +86,7 @@ def critical_value(level: NumericValue | float) -> NumericValue | float:
     """The standard errors in half of a two-sided interval, at a level given as a fraction."""
     if isinstance(level, float):
         return NormalDist().inv_cdf((1 + level) / 2)
-    usual = ((own, critical_value(own)) for own in (0.95, 0.9))
+    usual = ((common, critical_value(common)) for common in (0.95, 0.9))
     return level.cases(*usual, else_=-normal_quantile((1 - level) / 2))
 
 

@@ -19,17 +19,17 @@ _ERROR_HEADER = re.compile(
 
 def refuse_incomplete(cells: CellReader, role: str, shape: Shape, headers: Mapping[str, str]) -> None:
     """Stop where the columns make no shape, or where an error that they seem to hold would be ignored."""
-    spare = [own for own in cells.columns if own not in headers.values()]
+    spare = [header for header in cells.columns if header not in headers.values()]
     lacks_id = role == "experiments" and "experiment_id" not in headers
     if not (shape.errors or shape.arm_forms):
         _refuse_export(cells)
         if missing := _missing_from_nearest_shape(headers):
             also = " It needs an `experiment_id` too." * lacks_id
             raise InputError(_no_column(missing, cells, spare) + also)
-        for own in spare:
-            if _ERROR_HEADER.search(own) or get_close_matches(own.lower(), ["std_error"], cutoff=0.8):
+        for header in spare:
+            if _ERROR_HEADER.search(header) or get_close_matches(header.lower(), ["std_error"], cutoff=0.8):
                 raise InputError(
-                    f"There is no column `std_error` in {cells.label}, but `{own}` may hold the errors. "
+                    f"There is no column `std_error` in {cells.label}, but `{header}` may hold the errors. "
                     f"{_MAP_IT} If it does not, rename it."
                 )
     if lacks_id:
@@ -51,12 +51,12 @@ def _missing_from_nearest_shape(headers: Mapping[str, str]) -> str | None:
         shapes += [
             arm_columns(("n", *form), arms) for arms in (schema.ARMS, ("",)) for form in schema.ARM_FORMS
         ]
-    nearest = max(shapes, key=lambda own: (sum(name in headers for name in own), -len(own)))
+    nearest = max(shapes, key=lambda columns: (sum(name in headers for name in columns), -len(columns)))
     return next((name for name in nearest if name not in headers), None)
 
 
 def _no_column(name: str, cells: CellReader, spare: list[str]) -> str:
-    listed = ", ".join(f"`{own}`" for own in cells.columns[:_MOST_LISTED]) + ", ..." * (
+    listed = ", ".join(f"`{header}`" for header in cells.columns[:_MOST_LISTED]) + ", ..." * (
         len(cells.columns) > _MOST_LISTED
     )
     hint = suggest(name, spare) if get_close_matches(name, spare) else f"Its columns are {listed}."

@@ -121,7 +121,8 @@ def _estimate(rows: ibis.Table, shape: Shape, headers: Mapping[str, str], settin
     is_stated = rows.estimate.count(where=rows.is_heeded).over(group_by=by_metric) > 0
     return RowEffect(
         Effect(*(is_stated.ifelse(*pair) for pair in zip(stated.effect, arms.effect, strict=True))),
-        [own.where(is_stated) for own in stated.faults] + [own.where(~is_stated) for own in arms.faults],
+        [fault.where(is_stated) for fault in stated.faults]
+        + [fault.where(~is_stated) for fault in arms.faults],
         None if arms.counts is None else is_stated.ifelse(None, arms.counts),
     )
 
@@ -160,8 +161,8 @@ def _identity(rows: ibis.Table, role: str, metric: str, is_of_arms: bool) -> dic
     # Such a placebo is an A/A test's arm, so its daily copies must supersede each other.
     ids = [rows[name] for name in ("placebo_id", "experiment_id") if name in rows]
     if is_of_arms and ids and "variant" in rows:
-        own = ibis.coalesce(*ids) + "/" + rows.variant
-        columns["placebo_id"] = ibis.ifelse(columns["input"] == "placebos", own, None)
+        arm_id = ibis.coalesce(*ids) + "/" + rows.variant
+        columns["placebo_id"] = ibis.ifelse(columns["input"] == "placebos", arm_id, None)
     return columns
 
 

@@ -52,8 +52,8 @@ def design_rows(
         raise unreadable(source, error) from None
     # Sorted, so that row numbers repeat from run to run.
     experiments, placebos, tallies = (
-        con.create_table(ibis.util.gen_name(kind), own.order_by(*own.columns).to_pyarrow(), temp=True)
-        for own in _split(table)
+        con.create_table(ibis.util.gen_name(kind), part.order_by(*part.columns).to_pyarrow(), temp=True)
+        for part in _split(table)
     )
     origin = f"estimated from the {kind} ({source})"
     # These tables are under Tarelift's own names, whatever the user's are.
@@ -80,10 +80,10 @@ def estimate_design(table: Any, kind: str, settings: Settings, in_cluster: Apply
     failed = experiments.mutate(severity=ibis.literal("error"), n_rows=ibis.null("int64"))
     issues = ibis.union(
         *(
-            own.filter(own.problem.notnull())
+            part.filter(part.problem.notnull())
             .select(*TEST, "severity", "problem", "fix", "n_rows")
             .rename(reason="problem")
-            for own in (failed, tallies)
+            for part in (failed, tallies)
         )
     )
     reasons = issues.filter(issues.severity == "error").reason.as_table().distinct().to_pyarrow()["reason"]
@@ -93,7 +93,7 @@ def estimate_design(table: Any, kind: str, settings: Settings, in_cluster: Apply
     tables = experiments.filter(experiments.problem.isnull()).drop("problem", "fix"), placebos, issues
     if in_cluster:
         return Estimated(*tables)
-    return Estimated(*(own.order_by(*own.columns).to_pyarrow().to_pandas() for own in tables))
+    return Estimated(*(part.order_by(*part.columns).to_pyarrow().to_pandas() for part in tables))
 
 
 def run_design(

@@ -31,21 +31,21 @@ def from_stated(rows: ibis.Table, shape: Shape, headers: Mapping[str, str], sett
     choices, is_open = [], ibis.literal(True)
     for form in shape.errors:
         is_given = any_given(rows, form)
-        own: list[Fault] = []
+        of_form: list[Fault] = []
         if form == ("std_error",):
             errors[form] = rows.std_error
         elif form == ("p_value",):
-            errors[form], own = _from_p_value(rows, estimate, settings)
+            errors[form], of_form = _from_p_value(rows, estimate, settings)
         elif level is None:
             if ("p_value",) in shape.errors:
                 continue
-            errors[form], own = ibis.null("float64"), [Fault(is_given, *_NO_LEVEL)]
+            errors[form], of_form = ibis.null("float64"), [Fault(is_given, *_NO_LEVEL)]
         else:
-            errors[form], own = _from_interval(rows, form, level, settings)
+            errors[form], of_form = _from_interval(rows, form, level, settings)
             if ("p_value",) in shape.errors and not isinstance(level, float):
                 is_given &= level.notnull() | rows.p_value.isnull()
-        own = [not_a_number(rows[name], headers[name]) for name in form] + own
-        faults += [fault.where(is_open & is_given) for fault in own]
+        of_form = [not_a_number(rows[name], headers[name]) for name in form] + of_form
+        faults += [fault.where(is_open & is_given) for fault in of_form]
         choices.append((is_given, errors[form]))
         is_open &= ~is_given
     std_error = ibis.cases(*choices) if choices else ibis.null("float64")

@@ -30,7 +30,7 @@ class Typed:
 
 def known_headers(settings: Settings) -> set[str]:
     """The keys by which a header row is told from a title."""
-    mapped = [own for _, columns in settings.columns for own in columns.values() if own]
+    mapped = [header for _, columns in settings.columns for header in columns.values() if header]
     preset = PRESETS.get(settings.preset or "")
     exported = (*preset.numbers, *preset.columns.values()) if preset else ()
     return {schema.header_key(name) for name in (*schema.NAMES, *mapped, *exported)}
@@ -42,12 +42,16 @@ def read_columns(cells: CellReader, role: str, settings: Settings, **carried: ib
     headers = _locate(cells, role, preset, settings)
     columns: dict[str, ibis.Value] = {}
     if preset:
-        exported = {name: own for name in (*preset.numbers, *preset.extras) if (own := cells.find(name))}
+        exported = {
+            name: header for name in (*preset.numbers, *preset.extras) if (header := cells.find(name))
+        }
         numbers = cells.numbers(*exported.values(), counts=[exported.get("users", "")])
         columns = preset.derive(dict(zip(exported, numbers, strict=True)), settings)
         # An export's other columns, such as tea-tasting's `pvalue`, must not pass for Tarelift's.
         kept = {"true_effect", "ci_level"}
-        headers = {name: own for name, own in headers.items() if name in kept or name not in schema.NUMBERS}
+        headers = {
+            name: header for name, header in headers.items() if name in kept or name not in schema.NUMBERS
+        }
         if "experiment_id" not in headers and schema.SOURCE in table:
             file_name = builtin("parse_filename", "string", table[schema.SOURCE])
             columns["experiment_id"] = file_name.re_replace(r"(?i)\.\w+(\.gz|\.zst)?(#.*)?$", "")
@@ -62,8 +66,8 @@ def read_columns(cells: CellReader, role: str, settings: Settings, **carried: ib
         columns[name] = columns[name].nullif("NA")
     readers = {**dict.fromkeys(schema.FLAGS, cells.flag), "date": cells.timestamp, "snapshot": cells.sortable}
     given = {name: headers[name] for name in readers if name in headers}
-    columns |= {name: readers[name](own) for name, own in given.items()}
-    spelled = [name for name, own in given.items() if not table[own].type().is_temporal()]
+    columns |= {name: readers[name](header) for name, header in given.items()}
+    spelled = [name for name, header in given.items() if not table[header].type().is_temporal()]
     columns |= {f"unread_{name}": table[given[name]] for name in spelled}
     columns |= _lists(cells, headers, settings)
     if schema.REMAINDER in table:
@@ -101,9 +105,11 @@ def _locate(cells: CellReader, role: str, preset: Preset | None, settings: Setti
             f"`{name}` in `tarelift_columns` is not one of Tarelift's columns, which go on the left. "
             + suggest(name, schema.NAMES)
         )
-    headers = {name: cells.require(own, "Check `tarelift_columns`.") for name, own in mapped.items() if own}
+    headers = {
+        name: cells.require(header, "Check `tarelift_columns`.") for name, header in mapped.items() if header
+    }
     # A number that is mapped to one name doesn't also answer to its own.
-    taken = {own for name, own in headers.items() if name in schema.NUMBERS}
+    taken = {header for name, header in headers.items() if name in schema.NUMBERS}
     unused: tuple[str, ...] = _OF_EXPERIMENTS
     if role == "experiments":
         unused = () if "is_placebo" in headers or cells.find("is_placebo") else _OF_PLACEBOS
@@ -127,10 +133,10 @@ def _lists(cells: CellReader, headers: Mapping[str, str], settings: Settings) ->
         return columns
     columns.pop("covariates", None)
     for position, name in enumerate(covariates):
-        own = headers.get(name) or cells.require(name, "`tarelift_bias_covariates` names it.")
-        value = days(cells.timestamp(own)) if name == "date" else cells.measure(own)
+        header = headers.get(name) or cells.require(name, "`tarelift_bias_covariates` names it.")
+        value = days(cells.timestamp(header)) if name == "date" else cells.measure(header)
         if value is None:
-            raise InputError(f"The covariate `{own}` in {cells.label} must hold numbers, dates or flags.")
+            raise InputError(f"The covariate `{header}` in {cells.label} must hold numbers, dates or flags.")
         columns[f"covariate_{position}"] = value
     return columns
 
@@ -141,5 +147,7 @@ def _is_total(cells: CellReader, headers: Mapping[str, str]) -> ibis.Value:
     labelled |= {headers[name] for name in ("experiment_id", "placebo_id") if name in headers}
     labels = [cells.table[name] for name in sorted(labelled) if cells.table[name].type().is_string()]
     # Looking for a few letters first spares most rows the pattern.
-    tests = (((own.contains("otal") | own.contains("OTAL")), own.re_search(_TOTALS)) for own in labels)
+    tests = (
+        ((label.contains("otal") | label.contains("OTAL")), label.re_search(_TOTALS)) for label in labels
+    )
     return ibis.or_(ibis.literal(False), *(is_likely.ifelse(is_so, False) for is_likely, is_so in tests))

@@ -19,7 +19,7 @@ _MICROSECONDS_A_DAY = 86_400e6
 
 def builtin(name: str, returns: str, *arguments: Any) -> ibis.Value:
     """A call of one of DuckDB's functions or macros."""
-    values = [own if isinstance(own, ibis.Value) else ibis.literal(own) for own in arguments]
+    values = [arg if isinstance(arg, ibis.Value) else ibis.literal(arg) for arg in arguments]
     signature = tuple(value.type() for value in values), returns
     stub = (lambda a: None, lambda a, b: None, lambda a, b, c: None)[len(values) - 1]
     return ibis.udf.scalar.builtin(stub, name=name, signature=signature)(*values)
@@ -72,7 +72,9 @@ class CellReader:
         `counts` are those that hold whole numbers, in which 1,234 is not ambiguous.
         """
         spelled = [name for name in columns if not self._is_number(name)]
-        mark = self.settings.decimal_mark or self._decimal_mark([own for own in spelled if own not in counts])
+        mark = self.settings.decimal_mark or self._decimal_mark(
+            [name for name in spelled if name not in counts]
+        )
 
         def read(name: str) -> NumericValue:
             if name not in spelled:
@@ -121,7 +123,7 @@ class CellReader:
 
     def count(self, *conditions: BooleanValue) -> list[int]:
         """The rows that meet each condition."""
-        totals = self.table.aggregate(**{f"n{i}": own.sum() for i, own in enumerate(conditions)})
+        totals = self.table.aggregate(**{f"n{i}": test.sum() for i, test in enumerate(conditions)})
         return [total or 0 for total in totals.to_pyarrow().to_pylist()[0].values()]
 
     def _is_number(self, column: str) -> bool:
@@ -130,7 +132,9 @@ class CellReader:
 
     def _decimal_mark(self, columns: Sequence[str]) -> str:
         cells = [self.table[name].cast("string") for name in columns]
-        if not cells or not (self._has_semicolons or any(self.count(*(own.contains(",") for own in cells)))):
+        if not cells or not (
+            self._has_semicolons or any(self.count(*(cell.contains(",") for cell in cells)))
+        ):
             return "."
         seen, examples = Counter[str](), {}
         for name, cell in zip(columns, cells, strict=True):

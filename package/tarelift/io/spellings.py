@@ -75,7 +75,7 @@ create or replace temp macro tarelift_number(cell, comma, point) as
     );
 
 create or replace temp macro tarelift_plausible(moment) as
-    list_transform([moment], lambda own: case when year(own) between 1900 and 9999 then own end)[1];
+    list_transform([moment], lambda parsed: case when year(parsed) between 1900 and 9999 then parsed end)[1];
 
 create or replace temp macro tarelift_iso_moment(cell) as
     case

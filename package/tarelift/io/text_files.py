@@ -71,13 +71,16 @@ def copy_sheet(path: str, sheet: str | None, role: str, copy: Path, known: Colle
     except CalamineError as error:
         raise InputError(f"{path} is not a readable workbook ({error}). Save it again.") from None
     headers = {
-        name: find_header(list(islice(_sheet_rows(own), HEAD_ROWS)), known) for name, own in sheets.items()
+        name: find_header(list(islice(_sheet_rows(sheet), HEAD_ROWS)), known)
+        for name, sheet in sheets.items()
     }
     best = max(headers, key=headers.__getitem__)
     if not headers[best].n_words:
         raise InputError(f"{path} is empty. Export it again.")
     rivals = [
-        name for name, own in headers.items() if own.n_words and 2 * own.n_known >= headers[best].n_known
+        name
+        for name, header in headers.items()
+        if header.n_words and 2 * header.n_known >= headers[best].n_known
     ]
     if len(rivals) > 1:
         raise InputError(f"{path} has tables on the sheets {rivals}. Name one, as in `{path}#{rivals[0]}`.")
@@ -133,8 +136,8 @@ def _split_header(path: str, head: str, known: Collection[str]) -> tuple[str, tu
     """The separator, the headers, and the text with all but its data blanked, so lines keep their numbers."""
     lines = io.StringIO(head).readlines()
     read = partial(csv.reader, lines, skipinitialspace=True)
-    tables = {own: list(islice(read(delimiter=own), HEAD_ROWS)) for own in _SEPARATORS}
-    found = {own: find_header(rows, known) for own, rows in tables.items()}
+    tables = {mark: list(islice(read(delimiter=mark), HEAD_ROWS)) for mark in _SEPARATORS}
+    found = {mark: find_header(rows, known) for mark, rows in tables.items()}
     separator = max(found, key=found.__getitem__)
     if not found[separator].n_words:
         raise InputError(f"{path} is empty, or has no header. Its first row must name the columns.")

@@ -27,10 +27,12 @@ def answers(overview: Overview) -> list[Answer]:
 
 
 def scope(overview: Overview) -> str:
-    own = overview.scope
-    parts = [count(own.n_experiments, "experiment"), count(len(overview.metrics), "metric")]
-    parts.append(count(own.n_placebos, "placebo estimate") if own.n_placebos else "no placebos")
-    dates = f", from {own.first_date} to {own.last_date}" if own.first_date != own.last_date else ""
+    totals = overview.scope
+    parts = [count(totals.n_experiments, "experiment"), count(len(overview.metrics), "metric")]
+    parts.append(count(totals.n_placebos, "placebo estimate") if totals.n_placebos else "no placebos")
+    dates = (
+        f", from {totals.first_date} to {totals.last_date}" if totals.first_date != totals.last_date else ""
+    )
     if len(overview.metrics) == 1 and not overview.metrics[0].higher_is_better:
         parts[1] += " (where lower is better)"
     return f"{parts[0]}, {parts[1]} and {parts[2]}{dates}. Ranges are {level_name(overview.level)} intervals."
@@ -149,7 +151,7 @@ def _bias(overview: Overview) -> Answer:
     clear = [group for group in findings if group.verdict != "may_be_biased"]
     if not n_clear:
         headline = "The placebos show no clear bias."
-    elif n_clear == len(clear) and len({(own.placebo_group, own.verdict) for own in clear}) == 1:
+    elif n_clear == len(clear) and len({(group.placebo_group, group.verdict) for group in clear}) == 1:
         headline = f"{_method(clear[0])} is {clear[0].verdict}, and the results here correct for that."
     else:
         headline = (
@@ -209,22 +211,22 @@ def _rules(overview: Overview) -> Answer:
 
 def _input(overview: Overview) -> Answer:
     n_rows, n_set_aside = (
-        sum(getattr(own, name) for own in overview.inputs) for name in ("n_rows", "n_set_aside")
+        sum(getattr(tally, name) for tally in overview.inputs) for name in ("n_rows", "n_set_aside")
     )
     if n_set_aside:
         headline = f"{n_set_aside:,} of {n_rows:,} rows {'was' if n_set_aside == 1 else 'were'} set aside."
     else:
         headline = "No row was set aside, but some need a look." if overview.problems else "Nothing."
     details = [
-        f"{count(own.n_rows, 'row')} of {own.input}{' (still used)' * (own.severity == 'warning')}: "
-        f"{shorten(own.reason, 300).rstrip('.')}. {shorten(own.fix or '', 300)}"
-        for own in overview.problems[:_MOST_DETAILS]
+        f"{count(issue.n_rows, 'row')} of {issue.input}{' (still used)' * (issue.severity == 'warning')}: "
+        f"{shorten(issue.reason, 300).rstrip('.')}. {shorten(issue.fix or '', 300)}"
+        for issue in overview.problems[:_MOST_DETAILS]
     ]
     details += [
-        f"{own.input.capitalize()}: {own.n_used:,} of {count(own.n_rows, 'row')} used"
-        + f", {own.n_superseded:,} replaced by a later snapshot" * bool(own.n_superseded)
+        f"{tally.input.capitalize()}: {tally.n_used:,} of {count(tally.n_rows, 'row')} used"
+        + f", {tally.n_superseded:,} replaced by a later snapshot" * bool(tally.n_superseded)
         + "."
-        for own in overview.inputs
+        for tally in overview.inputs
     ]
     return Answer("What was wrong with the input?", headline, details)
 

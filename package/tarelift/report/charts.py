@@ -115,7 +115,7 @@ def estimates(rows: list[Row], is_lift: bool) -> Spec:
     stages = [stage for stage, drawn in zip(_STAGES, is_drawn, strict=True) if drawn]
     traces = []
     for order, (name, key, prefix, colour, symbol) in enumerate(stages):
-        middle, lower, upper = (column(rows, own) for own in (key, f"{prefix}_lower", f"{prefix}_upper"))
+        middle, lower, upper = (column(rows, end) for end in (key, f"{prefix}_lower", f"{prefix}_upper"))
         places = [place + 0.24 * (order - (len(stages) - 1) / 2) for place in range(len(rows))]
         marks = {
             "error_x": whiskers(middle, lower, upper, colour),
@@ -173,8 +173,10 @@ def simex(detail: Detail) -> Spec:
             ("Fitted", above, "fitted", SHRUNK, "solid", 0.25),
             ("Extrapolated", below, "fitted", SHRUNK, "dot", 1),
         )
-        for name, own, key, colour, dash, opacity in parts:
-            curve = line(name, column(own, "noise_multiple"), column(own, key), colour, dash, opacity=opacity)
+        for name, part, key, colour, dash, opacity in parts:
+            curve = line(
+                name, column(part, "noise_multiple"), column(part, key), colour, dash, opacity=opacity
+            )
             traces.append(curve | {"legendgroup": name, "showlegend": order == 0, "hovertext": percentile})
         end = {"x": rows[-1].noise_multiple, "y": rows[-1].simulated}
         notes.append({**end, "text": percentile, "showarrow": False, "xanchor": "left", "font": {"size": 11}})

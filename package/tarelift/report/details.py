@@ -15,11 +15,11 @@ _SAMPLE = """
 with ranked as (
     select
         tests.*,
-        row_number() over (own order by estimate, name, std_error) - 1 as place,
-        count(*) over own as n
+        row_number() over (peers order by estimate, name, std_error) - 1 as place,
+        count(*) over peers as n
     from ({tests}) as tests
     semi join drawn_groups using (metric, placebo_group)
-    window own as (partition by metric, placebo_group)
+    window peers as (partition by metric, placebo_group)
 )
 from ranked
 where n <= $most or place = 0 or place * ($most - 1) // (n - 1) > (place - 1) * ($most - 1) // (n - 1)
@@ -105,7 +105,7 @@ def read_details(
         read("launch_policies", order="alpha"),
         read("impact", "(team = 'all') != (period = 'all')", "period, n_launches desc, team"),
     )
-    return [Detail(own, level, *(part.get(own.metric, []) for part in parts)) for own in summaries]
+    return [Detail(row, level, *(part.get(row.metric, []) for part in parts)) for row in summaries]
 
 
 def list_effects(outputs: Outputs, metrics: list[str], most: int) -> dict[str, list[Row]]:

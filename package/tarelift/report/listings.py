@@ -86,9 +86,9 @@ def issues(rows: list[Row]) -> Spec:
 
 def _listing(rows: list[Row], *columns: Column) -> Spec:
     """A column with nothing in it is left out."""
-    filled = [(own, cells) for own in columns if any(cells := [own.cell(row) for row in rows])]
+    filled = [(column, cells) for column in columns if any(cells := [column.cell(row) for row in rows])]
     return {
-        "columns": [{"title": own.title, "isNumber": own.is_number} for own, _ in filled],
+        "columns": [{"title": column.title, "isNumber": column.is_number} for column, _ in filled],
         "rows": list(zip(*(cells for _, cells in filled), strict=True)),
     }
 

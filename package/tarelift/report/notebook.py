@@ -37,12 +37,12 @@ class Plots:
     def forest(self, metric: str | None = None, group: str | None = None) -> Figure:
         """A placebo group's experiments and placebos. `group` defaults to the most biased one."""
         detail = self._with_placebos(metric, group)
-        (own,) = detail.groups
+        (drawn,) = detail.groups
         return _titled(
-            charts.forest(own, detail.level),
+            charts.forest(drawn, detail.level),
             "Placebos beside the experiments",
             detail,
-            own.bias.placebo_group,
+            drawn.bias.placebo_group,
         )
 
     def calibration(self, metric: str | None = None, group: str | None = None) -> Figure:
@@ -57,7 +57,7 @@ class Plots:
         rows = detail.compared
         if experiments is not None:
             with in_memory(self._tables) as outputs:
-                ids = [experiments] if isinstance(experiments, str) else [str(own) for own in experiments]
+                ids = [experiments] if isinstance(experiments, str) else [str(name) for name in experiments]
                 read_overview(outputs)
                 rows = find_effects(outputs, detail.summary.metric, ids)
         return _titled(charts.estimates(rows, detail.summary.is_lift), "Claims, corrected", detail)
@@ -100,7 +100,7 @@ class Plots:
     def _detail(self, metric: str | None, group: str | None = None) -> Detail:
         with in_memory(self._tables) as outputs:
             overview = read_overview(outputs)
-            summaries: dict[Any, Row] = {own.metric: own for own in overview.metrics}
+            summaries: dict[Any, Row] = {row.metric: row for row in overview.metrics}
             if metric is not None and metric not in summaries:
                 raise InputError(f"There is no metric `{metric}`. {suggest(str(metric), summaries)}")
             return read_details(
@@ -140,16 +140,16 @@ def plot_study(study: "pd.DataFrame", measure: str | None = None, level: float =
         for key, _ in scenarios
     ]
     figure = make_subplots(len(measures), len(scenarios), shared_yaxes=True, column_titles=titles)
-    for row, own in enumerate(measures, 1):
+    for row, shown in enumerate(measures, 1):
         for place, (_, results) in enumerate(scenarios, 1):
             for approach, colour in (("raw", RAW), ("adjusted", ADJUSTED)):
-                found = results[(results["measure"] == own) & (results["approach"] == approach)]
+                found = results[(results["measure"] == shown) & (results["approach"] == approach)]
                 error = {"array": (z_score(0.9) * found["std_error"]).tolist(), "width": 0}
                 trace = points(approach, [], found["mean"].tolist(), colour, size=9, error_y=error)
                 figure.add_trace(trace | {"x": [approach]}, row, place)
-        figure.update_yaxes(title_text=_MEASURES[own], row=row, col=1)
+        figure.update_yaxes(title_text=_MEASURES[shown], row=row, col=1)
         figure.add_hline(
-            level if own == "coverage" else 0, row=row, line={"color": PLACEBO, "dash": "dash", "width": 1}
+            level if shown == "coverage" else 0, row=row, line={"color": PLACEBO, "dash": "dash", "width": 1}
         )
     figure.update_xaxes(range=[-0.7, 1.7]).update_yaxes(gridcolor=GRID, zeroline=False).update_annotations(
         font_size=12

@@ -84,7 +84,7 @@ def in_database(database: Path, schema: str | None = None) -> Iterator[Outputs]:
             [_PREFIX],
         ).fetchall()
         schema = _choose_schema(
-            database, schema, sorted(own for _, own, table in found if table == f"{_PREFIX}effects")
+            database, schema, sorted(home for _, home, table in found if table == f"{_PREFIX}effects")
         )
         paths = {path[2].removeprefix(_PREFIX): path for path in found if path[1] == schema}
         if missing := [name for name in _NEEDED if name not in paths]:

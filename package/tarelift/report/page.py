@@ -69,9 +69,9 @@ def _render_page(outputs: Outputs, overview: Overview, room: dict[str, int]) -> 
     names = [metric.metric for metric in charted]
     n_drawn = min(max(room["drawn_groups"] // len(charted), 2), _MOST_DRAWN_GROUPS)
     effects = list_effects(
-        outputs, names, _fair_share([own.n_experiments for own in charted], room["experiments"])
+        outputs, names, _fair_share([metric.n_experiments for metric in charted], room["experiments"])
     )
-    groups = list_groups(outputs, names, _fair_share([own.n_groups for own in charted], room["groups"]))
+    groups = list_groups(outputs, names, _fair_share([metric.n_groups for metric in charted], room["groups"]))
     issues = []
     if overview.problems:
         issues = outputs.rows(_ISSUES, most=room["issues"])
@@ -94,7 +94,7 @@ def _render_page(outputs: Outputs, overview: Overview, room: dict[str, int]) -> 
             (
                 "placebo groups are listed",
                 sum(map(len, groups.values())),
-                sum(own.n_groups for own in overview.metrics),
+                sum(metric.n_groups for metric in overview.metrics),
                 "bias",
             ),
             ("input problems are listed", len(issues), issues[0].n if issues else 0, "input_issues"),
@@ -125,7 +125,9 @@ def _section(detail: Detail, effects: list[Row], groups: list[Row]) -> dict[str,
         metric=metric,
         place=place,
         key_figures=sections.key_figures(metric),
-        drawn_groups=[(own.bias, sections.group_panels(detail, own, n_undrawn > 0)) for own in detail.groups],
+        drawn_groups=[
+            (group.bias, sections.group_panels(detail, group, n_undrawn > 0)) for group in detail.groups
+        ],
         estimates=sections.estimates_panel(detail),
         distribution=sections.distribution_panels(detail),
         decisions=sections.impact_panels(detail) + sections.policy_panel(detail),
@@ -139,10 +141,10 @@ def _section(detail: Detail, effects: list[Row], groups: list[Row]) -> dict[str,
 
 def _fair_share(sizes: list[int], room: int) -> int:
     """The most rows that any metric may have, when small ones pass their spare room to the rest."""
-    for n_done, own in enumerate(sorted(sizes)):
-        if own > (most := room // (len(sizes) - n_done)):
+    for n_done, size in enumerate(sorted(sizes)):
+        if size > (most := room // (len(sizes) - n_done)):
             return max(most, 1)
-        room -= own
+        room -= size
     return max(sizes)
 
 

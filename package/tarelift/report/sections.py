@@ -31,7 +31,7 @@ def group_panels(detail: Detail, group: Group, is_pooled: bool) -> list[Panel]:
     panels = [Panel("Placebos beside the experiments", finding, guide, charts.forest(group, detail.level))]
     coverage = detail.coverage if is_pooled else group.coverage
     if any(row.raw_coverage is not None or row.held_out_coverage is not None for row in coverage):
-        row = min(coverage, key=lambda own: abs(own.level - detail.level))
+        row = min(coverage, key=lambda row: abs(row.level - detail.level))
         parts = ((row.raw_coverage, "raw"), (row.held_out_coverage, "adjusted"))
         covered = " and ".join(f"{share(value)} when {stage}" for value, stage in parts if value is not None)
         whose = (

@@ -65,10 +65,10 @@ def compare_cohorts(summary: pa.Table, settings: Settings) -> pa.Table:
 
     results: list[Any] = []
     for test, cells in ledger.cells.groupby(TEST):
-        own = Ledger(cells)
+        of_test = Ledger(cells)
         keys_of_test = dict(zip(TEST, test, strict=True))
-        results += [keys_of_test | row for row in _compare(own, periods, test[1], design)]
-        results += own.tallies
+        results += [keys_of_test | row for row in _compare(of_test, periods, test[1], design)]
+        results += of_test.tallies
     return as_rows([*results, *ledger.tallies])
 
 
@@ -179,8 +179,8 @@ def _estimate(cohort: _Cohort, name: str, variant: str, design: PanelDesign) -> 
     if design.placebos != "time":
         names = np.array(units)[is_control]
         sets, values = counterfactuals.space_placebos(method, gap, (~is_control).sum(), controls, n_before)
-        for number, (own, value) in enumerate(zip(sets, values, strict=True), 1):
-            placebos[f"unit {names[own[0]]}" if len(own) == 1 else f"unit set {number}"] = value
+        for number, (members, value) in enumerate(zip(sets, values, strict=True), 1):
+            placebos[f"unit {names[members[0]]}" if len(members) == 1 else f"unit set {number}"] = value
     if design.placebos != "space":
         starts, values = counterfactuals.time_placebos(method, series, controls, n_before)
         placebos |= {f"window from {periods[at]}": value for at, value in zip(starts, values, strict=True)}

@@ -54,7 +54,10 @@ def space_placebos(
         # Sets that share members hold about half the information of as many single controls.
         sets = [rng.choice(n, size, replace=False) for _ in range(min(max(n // 2, 3), _MOST_PLACEBOS))]
     gaps = np.array(
-        [method(controls[own].mean(axis=0), np.delete(controls, own, 0), n_before) for own in sets]
+        [
+            method(controls[members].mean(axis=0), np.delete(controls, members, 0), n_before)
+            for members in sets
+        ]
     )
 
     size_ratio = (1 / n_treated + 1 / n) / (1 / size + 1 / (n - size))

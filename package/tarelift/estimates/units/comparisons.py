@@ -78,7 +78,7 @@ def _set_aside(ledger: Ledger, settings: Settings) -> None:
     ledger.set_aside(ledger.cells.groupby(ARM)["n"].transform("sum") < 2, _TOO_SMALL)
 
     variant = ledger.cells["variant"].str.lower()
-    is_named, is_coded = (variant.isin(own) for own in control_names(settings.control_variant))
+    is_named, is_coded = (variant.isin(names) for names in control_names(settings.control_variant))
     has_named = is_named.groupby([ledger.cells[key] for key in TEST]).transform("any").astype(bool)
     ledger.cells = ledger.cells.assign(is_control=is_named | (is_coded & ~has_named))
     controls = ledger.cells.assign(variant=ledger.cells["variant"].where(ledger.cells["is_control"]))
@@ -108,10 +108,10 @@ def _pre_period_placebos(pairs: pd.DataFrame) -> pd.DataFrame:
 def _split_placebos(buckets: pd.DataFrame, arms: pd.DataFrame, n_splits: int) -> pd.DataFrame:
     """Halves of the control arm, rescaled to the size of the experiment's own comparison."""
     control = arms[arms["is_control"] & arms["uses_splits"] & (arms["noise"] > 0)]
-    own = residuals(buckets, control)
+    sums = residuals(buckets, control)
     n, total = np.zeros((2, len(control), N_BUCKETS))
-    cell = control.index.get_indexer(own["arm"]), own["bucket"].to_numpy(int)
-    n[cell], total[cell] = own["n"], own["residual"]
+    cell = control.index.get_indexer(sums["arm"]), sums["bucket"].to_numpy(int)
+    n[cell], total[cell] = sums["n"], sums["residual"]
     scores = split_scores(n, total, n_splits)
     # With units in few buckets, the splits would repeat one another.
     row, split = np.nonzero(np.isfinite(scores) & ((n > 0).sum(axis=1) > n_splits)[:, None])

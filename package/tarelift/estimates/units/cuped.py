@@ -65,19 +65,19 @@ def adjusted_arms(buckets: pd.DataFrame) -> pd.DataFrame:
 
 def residuals(buckets: pd.DataFrame, arms: pd.DataFrame) -> pd.DataFrame:
     """For each bucket of these arms, `n` and the `residual`: its sum of y after CUPED."""
-    own = buckets[(buckets["bucket"] >= 0) & buckets["arm"].isin(arms.index)]
-    own = own.assign(residual=own["y"] - own["arm"].map(arms["slope"]) * own["x"])
-    return own.groupby(["arm", "bucket"], as_index=False)[["n", "residual"]].sum()
+    kept = buckets[(buckets["bucket"] >= 0) & buckets["arm"].isin(arms.index)]
+    kept = kept.assign(residual=kept["y"] - kept["arm"].map(arms["slope"]) * kept["x"])
+    return kept.groupby(["arm", "bucket"], as_index=False)[["n", "residual"]].sum()
 
 
-def _inflation(own: pd.DataFrame, arms: pd.DataFrame) -> np.ndarray:
+def _inflation(sums: pd.DataFrame, arms: pd.DataFrame) -> np.ndarray:
     """By arm: how much more its test's buckets differ than independent rows allow, or 1 if not clearly.
 
     A unit's rows all fall in one bucket, so this is the factor by which repeats understate a variance.
     """
-    arm, test = own["arm"].to_numpy(), arms["test"].to_numpy()
-    totals = own.groupby("arm")[["n", "residual"]].transform("sum")
-    squares = own["n"] * (own["residual"] / own["n"] - totals["residual"] / totals["n"]) ** 2
+    arm, test = sums["arm"].to_numpy(), arms["test"].to_numpy()
+    totals = sums.groupby("arm")[["n", "residual"]].transform("sum")
+    squares = sums["n"] * (sums["residual"] / sums["n"] - totals["residual"] / totals["n"]) ** 2
     variance = arms["variance"].replace(0, np.inf).to_numpy()
     statistic = np.bincount(test, np.bincount(arm, squares, len(arms)) / variance)
     free = np.bincount(

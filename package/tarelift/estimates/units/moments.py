@@ -40,12 +40,12 @@ def summarise_units(source: Source, design: UnitDesign) -> ibis.Table:
     keys = {**source.test_keys(), "variant": source.table[source.required("variant")]}
     unit_id = source.required("unit_id") if design.placebos == "aa_splits" else source.optional("unit_id")
     outcomes = [_read_outcome(source, design, name) for name in design.outcome]
-    cleaned = [own.cleaned() for own in outcomes]
+    cleaned = [outcome.cleaned() for outcome in outcomes]
 
     def needs_splits(lacks_pre: bool) -> bool:
         return design.placebos == "aa_splits" or (design.placebos == "auto" and lacks_pre)
 
-    if unit_id is None or not needs_splits(any(own.x is None for own in outcomes)):
+    if unit_id is None or not needs_splits(any(outcome.x is None for outcome in outcomes)):
         # Testing each value costs half as much again, and one that would fail shows in the moments.
         whole = _moments(source, keys, outcomes)
         if (survey := _survey(whole)).is_dirty:
@@ -71,15 +71,20 @@ def _moments(source: Source, keys: dict[str, Value], outcomes: list[_Outcome]) -
     """One pass over the rows. Means and variances, unlike sums of squares, survive a large offset."""
     rows = source.table.select(
         **keys,
-        **{f"y_{i}": own.y for i, own in enumerate(outcomes)},
-        **{f"x_{i}": own.x for i, own in enumerate(outcomes) if own.x is not None},
+        **{f"y_{i}": outcome.y for i, outcome in enumerate(outcomes)},
+        **{f"x_{i}": outcome.x for i, outcome in enumerate(outcomes) if outcome.x is not None},
     )
     measures: dict[str, Value] = {}
     blanks = {} if "bucket" in keys else {"bucket": ibis.literal(0, "int64")}
     for i, outcome in enumerate(outcomes):
         y = rows[f"y_{i}"]
         # DuckDB's variance raises on NaN, and its covariance does not.
-        own = {"n_rows": rows.count(), "n": y.count(), "y_mean": y.mean(), "y_variance": y.cov(y, how="pop")}
+        of_outcome = {
+            "n_rows": rows.count(),
+            "n": y.count(),
+            "y_mean": y.mean(),
+            "y_variance": y.cov(y, how="pop"),
+        }
         if outcome.x is None:
             blanks |= {f"{name}_{i}": ibis.null("float64") for name in _OF_X}
             blanks[f"n_pre_{i}"] = ibis.literal(0, "int64")
@@ -87,8 +92,8 @@ def _moments(source: Source, keys: dict[str, Value], outcomes: list[_Outcome]) -
             # Adding 0 times one value leaves the other only where both are given.
             x, paired = rows[f"x_{i}"] + 0 * y, y + 0 * rows[f"x_{i}"]
             moments = x.mean(), x.cov(x, how="pop"), x.cov(y, how="pop"), paired.mean()
-            own |= {"n_pre": x.count(), **dict(zip(_OF_X, moments, strict=True))}
-        measures |= {f"{name}_{i}": measure for name, measure in own.items()}
+            of_outcome |= {"n_pre": x.count(), **dict(zip(_OF_X, moments, strict=True))}
+        measures |= {f"{name}_{i}": measure for name, measure in of_outcome.items()}
     totals = rows.group_by(*keys).agg(**measures)
     totals = totals.mutate(**blanks, variant=source.text(totals, "variant"))
     return source.by_outcome(totals, ["variant", "bucket"], ["n_rows", "n", "n_pre", *_OF_Y, *_OF_X])

@@ -48,7 +48,7 @@ class ClusterAnalysis:
 def analyze_in_cluster(inputs: Mapping[str, Any], settings: Settings, set_aside: bool) -> ClusterAnalysis:
     """As for `assemble`, with at least one input on Spark. Only the metrics' names reach the driver."""
     session = as_frame(next(filter(is_on_spark, inputs.values()))).sparkSession
-    frames = {role: as_frame(own, session) for role, own in inputs.items() if own is not None}
+    frames = {role: as_frame(table, session) for role, table in inputs.items() if table is not None}
     is_combined = "placebos" in frames and inputs["placebos"] is inputs.get("experiments")
     tables = _assemble(frames, is_combined, settings, set_aside)
     estimates = as_frame(tables["experiment_estimates"]), as_frame(tables["placebo_estimates"])
@@ -70,7 +70,7 @@ def _assemble(
         except InputError as error:
             yield from _pack(ASSEMBLED, {}, error=[str(error)]).to_batches()
 
-    parts = (own.select(sql.struct("*").alias(role)) for role, own in frames.items())
+    parts = (frame.select(sql.struct("*").alias(role)) for role, frame in frames.items())
     rows = reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), parts)
     layout = to_arrow_schema(rows.schema)
     rows = rows.withColumn(_ORDER, sql.monotonically_increasing_id()).repartition(1)
@@ -91,8 +91,8 @@ def _fit(experiments: DataFrame, placebos: DataFrame, settings: Settings) -> dic
 
     def work(key: tuple[pa.Scalar], experiments: pa.Table, placebos: pa.Table) -> pa.Table:
         tables = (
-            own.select(layout.names).cast(layout) if len(own) else layout.empty_table()
-            for own, layout in ((experiments, EXPERIMENTS), (placebos, PLACEBOS))
+            table.select(layout.names).cast(layout) if len(table) else layout.empty_table()
+            for table, layout in ((experiments, EXPERIMENTS), (placebos, PLACEBOS))
         )
         try:
             return _pack(SCHEMAS, fit_metrics(*tables, settings, shares[key[0].as_py()]).tables)
@@ -100,10 +100,10 @@ def _fit(experiments: DataFrame, placebos: DataFrame, settings: Settings) -> dic
             return _pack(SCHEMAS, {}, error=[str(error)])
 
     left, right = (
-        own.join(sql.broadcast(as_frame(pa.Table.from_pylist(needs), own.sparkSession)), "metric")
+        frame.join(sql.broadcast(as_frame(pa.Table.from_pylist(needs), frame.sparkSession)), "metric")
         .repartition(tasks, GROUP)
         .groupBy(GROUP)
-        for own in (experiments, placebos)
+        for frame in (experiments, placebos)
     )
     return _unpack(SCHEMAS, left.cogroup(right).applyInArrow(work, from_arrow_schema(_packed(SCHEMAS))))
 

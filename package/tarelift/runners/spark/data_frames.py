@@ -48,5 +48,5 @@ def apply_in_cluster(summary: ibis.Table, call: Callable[[pa.Table], pa.Table]) 
     """A design's comparisons, on the workers. Each call takes many whole tests, to share its overhead."""
     frame = as_frame(summary)
     grouped = frame.withColumn(GROUP, sql.pmod(sql.hash(*TEST), sql.lit(n_tasks(frame)))).groupBy(GROUP)
-    rows = grouped.applyInArrow(lambda own: call(own.drop_columns(GROUP)), from_arrow_schema(ROWS))
+    rows = grouped.applyInArrow(lambda tests: call(tests.drop_columns(GROUP)), from_arrow_schema(ROWS))
     return as_ibis(rows, summary.get_backend())

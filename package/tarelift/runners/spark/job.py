@@ -19,7 +19,9 @@ from tarelift.settings import Settings, parse_settings
 def run(session: SparkSession, settings: Settings, out: str) -> None:
     """Nothing is written until every fit has succeeded."""
     given = {role: getattr(settings, role) for role in ("experiments", "placebos", "units", "panel")}
-    inputs = {role: _open(session, own, f"tarelift_{role}") for role, own in given.items() if own is not None}
+    inputs = {
+        role: _open(session, where, f"tarelift_{role}") for role, where in given.items() if where is not None
+    }
     if not inputs.keys() - {"placebos"}:
         raise InputError("Set `tarelift_experiments`, `tarelift_units` or `tarelift_panel`.")
     if "placebos" in inputs and settings.placebos == settings.experiments:
