@@ -104,7 +104,7 @@ def test_a_plain_run_that_loses_rows_fails(warehouse, model, message):
     project = copy_project(warehouse.folder / "project")
     sql = (ROOT / f"models/{model}.sql").read_text()
     (project / f"models/{model}.sql").write_text(f"select * from ({sql}) where metric != '{CHURN}'")
-    outcome = warehouse.refuses(project=project, experiments=CHANGED, placebos=None)
+    outcome = warehouse.refuses(project=project, experiments=CHANGED)
     assert message in outcome.output
 
 
