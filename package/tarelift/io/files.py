@@ -69,9 +69,9 @@ def temp_view(con: ibis.BaseBackend, query: str) -> ibis.Table:
 def unreadable(where: str, error: Exception) -> InputError:
     # DuckDB would name the scratch copy, and quote a whole line of it before the cause.
     cause = re.sub(r' in file "[^"]*"|\nOriginal Line:.*\n', " ", str(error)).partition("\n")[0]
-    return InputError(
-        f"Can't read {where}: {cause.rstrip('. ')}. Check that it is whole, or export it again."
-    )
+    is_full = isinstance(error, duckdb.OutOfMemoryException)
+    fix = "Keep only the columns that are needed" if is_full else "Check that it is whole, or export it again"
+    return InputError(f"Can't read {where}: {cause.rstrip('. ')}. {fix}.")
 
 
 def _expand(pattern: str, setting: str) -> list[str]:
