@@ -7,7 +7,7 @@ with used as not materialized (
         metric,
         is_ratio,
         -- Estimates pass through zero, so only standard errors show a unit.
-        round(log10(if(std_error > 0, std_error, null)), 1) as magnitude
+        round(10 * log10(if(std_error > 0, std_error, null))) / 10 as magnitude
     from {{ ref('tarelift__int_matched') }}
     where outcome = 'used'
 ),

@@ -38,9 +38,15 @@ def normal_pdf(z: Floats) -> Floats:
 
 def quick_normal_cdf(z: Floats) -> Floats:
     """Within 1e-7, at a third of SciPy's cost. Not for far tails, where that error is all of the value."""
-    share = z.clip(-_TABLE_END, _TABLE_END) * _TABLE_DENSITY + _TABLE_END * _TABLE_DENSITY
+    share = z.clip(-_TABLE_END, _TABLE_END)
+    # In place, because a new array costs more than the arithmetic that fills it.
+    share *= _TABLE_DENSITY
+    share += _TABLE_END * _TABLE_DENSITY
     knot = share.astype(np.int64)
-    return _TABLE.take(knot) + (share - knot) * _TABLE_RISE.take(knot)
+    share -= knot
+    share *= _TABLE_RISE.take(knot)
+    share += _TABLE.take(knot)
+    return share
 
 
 def log_sum(log_mass: Floats) -> Floats:

@@ -84,12 +84,15 @@ def _read(
     sources = {role: table if isinstance(table, list) else role for role, table in given.items()}
     if "placebos" in given and inputs["placebos"] is inputs.get("experiments"):
         sources["placebos"] = sources["experiments"]
-    return rows_query(con, given, settings.model_copy(update=sources), metric)
+    query = rows_query(con, given, settings.model_copy(update=sources), metric)
+    # To and from Arrow tables, more threads cost more than they gain.
+    session.execute("set threads = 1")
+    return query
 
 
 def _match(session: duckdb.DuckDBPyConnection, rows: pa.Table, set_aside: bool) -> pa.Table:
-    # On Arrow tables, more threads gain nothing, and a filter that is pushed into the scan copies them.
-    session.execute("set threads = 1; set disabled_optimizers = 'filter_pushdown, join_filter_pushdown'")
+    # A filter that is pushed into the scan of an Arrow table copies it.
+    session.execute("set disabled_optimizers = 'filter_pushdown, join_filter_pushdown'")
     _register(session, "tarelift__input_rows", rows)
     session.execute(f"create table tarelift__int_repeats as {_sql('int_repeats')}")
     session.execute(f"create view tarelift__int_checked as {_sql('int_checked')}")
