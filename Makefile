@@ -21,6 +21,7 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	TARELIFT_DATABASE=:memory: $(BIN)/sqlfluff lint models data_tests
 
 # With this installed, `make test` runs the Spark tests too.

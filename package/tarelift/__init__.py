@@ -7,24 +7,15 @@ from tarelift.errors import InputError
 
 if TYPE_CHECKING:
     from tarelift import demo
-    from tarelift.analysis import Analysis
-    from tarelift.api import analyze, estimate_panel, estimate_units
-    from tarelift.report import write_report
-    from tarelift.report.notebook import plot_study
-    from tarelift.study import simulation_study
+    from tarelift.analysis import Analysis as Analysis
+    from tarelift.api import analyze as analyze
+    from tarelift.api import estimate_panel as estimate_panel
+    from tarelift.api import estimate_units as estimate_units
+    from tarelift.report import write_report as write_report
+    from tarelift.report.notebook import plot_study as plot_study
+    from tarelift.study import simulation_study as simulation_study
 
 __version__ = "0.1.0"
-__all__ = [
-    "Analysis",
-    "InputError",
-    "analyze",
-    "demo",
-    "estimate_panel",
-    "estimate_units",
-    "plot_study",
-    "simulation_study",
-    "write_report",
-]
 
 # Each name loads on first use, so that a command or a dbt model pays only for what it calls.
 _HOMES = {
@@ -36,6 +27,7 @@ _HOMES = {
     "simulation_study": "study",
     "write_report": "report",
 }
+__all__ = ["InputError", "demo", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

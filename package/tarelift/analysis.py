@@ -1,7 +1,7 @@
 """What `analyze` returns: the tables, their charts, and the fit for new experiments."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from textwrap import fill
@@ -14,6 +14,10 @@ from tarelift.assembly import assemble_beside
 from tarelift.effects.distribution import EffectDistribution
 from tarelift.pipeline.fit import fit_metrics
 from tarelift.pipeline.new_experiments import apply_distributions
+from tarelift.report.answers import as_text
+from tarelift.report.outputs import in_memory
+from tarelift.report.overview import Overview, read_overview
+from tarelift.report.page import render_answers, write_page
 from tarelift.schema import DEFAULT_METRIC
 from tarelift.settings import Settings
 
@@ -21,7 +25,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from tarelift.report.notebook import Plots
-    from tarelift.report.overview import Overview
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,10 +39,7 @@ class Analysis:
     distributions: dict[str, EffectDistribution]
     traces: dict[tuple[str, str], Any]
     _input_rows: pa.Table
-
-    @cached_property
-    def _frames(self) -> dict[str, "pd.DataFrame"]:
-        return {}
+    _frames: dict[str, "pd.DataFrame"] = field(default_factory=dict, init=False, compare=False)
 
     def __getattr__(self, name: str) -> "pd.DataFrame":
         if name not in self.__dict__.get("tables", ()):
@@ -52,13 +52,9 @@ class Analysis:
         return [*super().__dir__(), *self.tables]
 
     def __repr__(self) -> str:
-        from tarelift.report.answers import as_text
-
         return f"{as_text(self._overview)}\n\n{fill(self._contents(), 100)}"
 
     def _repr_html_(self) -> str:
-        from tarelift.report.page import render_answers
-
         return render_answers(self._overview, self._contents())
 
     @property
@@ -79,17 +75,11 @@ class Analysis:
 
     def write_report(self, out: Path | str = "report.html") -> None:
         """Write the page that `tarelift report` would."""
-        from tarelift.report.outputs import in_memory
-        from tarelift.report.page import write_page
-
         with in_memory(self.tables) as outputs:
             write_page(outputs, Path(out))
 
     @cached_property
-    def _overview(self) -> "Overview":
-        from tarelift.report.outputs import in_memory
-        from tarelift.report.overview import read_overview
-
+    def _overview(self) -> Overview:
         with in_memory(self.tables) as outputs:
             return read_overview(outputs)
 
@@ -104,11 +94,8 @@ class Analysis:
             for name in ("experiment_estimates", "placebo_estimates")
         )
         settings = self.settings.for_metric(metric)
-        return {
-            method: fit_metrics(
-                experiments,
-                placebos,
-                settings.model_copy(update={"distribution_method": method, "metrics": {}}),
-            ).tables["effect_quantiles"]
-            for method in get_args(Settings.model_fields["distribution_method"].annotation)
-        }
+        fits = {}
+        for method in get_args(Settings.model_fields["distribution_method"].annotation):
+            varied = settings.model_copy(update={"distribution_method": method, "metrics": {}})
+            fits[method] = fit_metrics(experiments, placebos, varied).tables["effect_quantiles"]
+        return fits

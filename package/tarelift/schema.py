@@ -31,7 +31,6 @@ EXPERIMENTS = schema(
 PLACEBOS = schema(
     (TEXT, "placebo_id metric placebo_group experiment_id paired_with"), *_SHARED, (NUMBER, "true_effect")
 )
-KEYS = ["experiment_id", "variant"]
 # The tables that come of checking and matching the inputs, before any fit.
 ASSEMBLED = {
     "experiment_estimates": EXPERIMENTS,

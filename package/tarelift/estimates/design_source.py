@@ -56,7 +56,7 @@ class Source:
         """A key as text on any backend. Keys are cleaned after aggregation, when they are few."""
         if totals[name].type().is_string():
             return totals[name].strip().nullif("")
-        return CellReader(totals, self.cells.settings, self.cells.label).text(name)
+        return self.cells.of(totals).text(name)
 
     def by_outcome(self, totals: ibis.Table, keys: list[str], measures: list[str]) -> ibis.Table:
         """From a column `<measure>_<i>` for each outcome i, to a row for each with every key of `TEST`."""

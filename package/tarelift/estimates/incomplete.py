@@ -56,8 +56,7 @@ def _missing_from_nearest_shape(headers: Mapping[str, str]) -> str | None:
 
 
 def _no_column(name: str, cells: CellReader, spare: list[str]) -> str:
-    listed = ", ".join(f"`{header}`" for header in cells.columns[:_MOST_LISTED]) + ", ..." * (
-        len(cells.columns) > _MOST_LISTED
-    )
+    listed = ", ".join(f"`{header}`" for header in cells.columns[:_MOST_LISTED])
+    listed += ", ..." * (len(cells.columns) > _MOST_LISTED)
     hint = suggest(name, spare) if get_close_matches(name, spare) else f"Its columns are {listed}."
     return f"There is no column `{name}` in {cells.label}. {hint} {_MAP_IT}"

@@ -81,7 +81,6 @@ def rows_query(
     con: ibis.BaseBackend, inputs: Mapping[str, Given], settings: Settings, metric: str = DEFAULT_METRIC
 ) -> str:
     """SQL for the rows of every input. Each input's setting says where it came from."""
-    con.con.execute(MACROS)
     parts: list[str] = []
     for role, given in inputs.items():
         source = getattr(settings, role) or "the demo"
@@ -97,7 +96,11 @@ def rows_query(
         if isinstance(given, ibis.Table) and source == role:
             known = _frame_query(given.schema(), role, pickle.dumps(settings), metric)
         parts.append(known or con.compile(read_rows(con, given, role, source, settings, metric)))
-    return " union all ".join(f"({part})" for part in parts)
+    query = " union all ".join(f"({part})" for part in parts)
+    # Defining the macros takes longer than reading a small table, and numbers need none.
+    if "tarelift_" in query.lower():
+        con.con.execute(MACROS)
+    return query
 
 
 @lru_cache

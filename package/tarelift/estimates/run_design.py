@@ -58,14 +58,11 @@ def design_rows(
     origin = f"estimated from the {kind} ({source})"
     # These tables are under Tarelift's own names, whatever the user's are.
     plain = settings.model_copy(update=dict(ReadingSettings(effect_scale=settings.effect_scale)))
+    place = {"input": ibis.literal(kind), "source": ibis.literal(source), "row_id": ibis.row_number() + 1}
     return [
         to_rows(experiments, "experiments", origin, plain, has_problems=True),
         to_rows(placebos, "placebos", origin, plain),
-        in_row_layout(
-            tallies.mutate(
-                input=ibis.literal(kind), source=ibis.literal(source), row_id=ibis.row_number() + 1
-            )
-        ),
+        in_row_layout(tallies.mutate(**place)),
     ]
 
 
@@ -74,18 +71,11 @@ def estimate_design(table: Any, kind: str, settings: Settings, in_cluster: Apply
     if not isinstance(table, ibis.Table):
         con = ibis.duckdb.connect()
         table = open_table(con, as_given(con, table, kind), kind, settings)
-    experiments, placebos, tallies = _split(
-        run_design(table, kind, settings, f"the {kind}", apply=in_cluster)
-    )
+    ledger = run_design(table, kind, settings, f"the {kind}", apply=in_cluster)
+    experiments, placebos, tallies = _split(ledger)
     failed = experiments.mutate(severity=ibis.literal("error"), n_rows=ibis.null("int64"))
-    issues = ibis.union(
-        *(
-            part.filter(part.problem.notnull())
-            .select(*TEST, "severity", "problem", "fix", "n_rows")
-            .rename(reason="problem")
-            for part in (failed, tallies)
-        )
-    )
+    issues = failed.select(*tallies.columns).union(tallies).rename(reason="problem")
+    issues = issues.filter(issues.reason.notnull())
     reasons = issues.filter(issues.severity == "error").reason.as_table().distinct().to_pyarrow()["reason"]
     if len(reasons):
         listed = "; ".join(sorted(reasons.to_pylist()))

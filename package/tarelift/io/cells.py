@@ -31,9 +31,15 @@ class CellReader:
     def __init__(self, table: ibis.Table, settings: Settings, label: str) -> None:
         self.table, self.settings, self.label = table, settings, label
         self.columns = [name for name in table.columns if name not in BOOKKEEPING]
+        # Whoever runs the query of a table without a backend defines them.
+        self._lacks_macros = not isinstance(table.op(), UnboundTable)
         self._by_key: dict[str, list[str]] = {}
         for name in self.columns:
             self._by_key.setdefault(header_key(name), []).append(name)
+
+    def of(self, table: ibis.Table) -> "CellReader":
+        """For a table that was made from this one."""
+        return CellReader(table, self.settings, self.label)
 
     def find(self, name: str) -> str | None:
         """The column of that name, whatever its case and spacing."""
@@ -177,14 +183,10 @@ class CellReader:
     def _has_semicolons(self) -> bool:
         return SEMICOLONS in self.table.columns and bool(self.count(self.table[SEMICOLONS])[0])
 
-    @cached_property
-    def _macros(self) -> None:
-        # Whoever runs the query of a table without a backend defines them.
-        if not isinstance(self.table.op(), UnboundTable):
-            self.table.get_backend().con.execute(MACROS)
-
     def _macro(self, name: str, returns: str, *arguments: Any) -> ibis.Value:
-        self._macros  # noqa: B018 (defines them on first use)
+        if self._lacks_macros:
+            self.table.get_backend().con.execute(MACROS)
+            self._lacks_macros = False
         return builtin(f"tarelift_{name}", returns, *arguments)
 
 

@@ -68,11 +68,8 @@ def delivered(metric: Row) -> str:
 def kept_share(metric: Row) -> float | None:
     """The share of a claimed gain that is real. None where no gain was claimed."""
     claims_gain = metric.claimed_total and (metric.claimed_total > 0) == metric.higher_is_better
-    return (
-        metric.shrunk_total / metric.claimed_total
-        if claims_gain and metric.shrunk_total is not None
-        else None
-    )
+    is_known = claims_gain and metric.shrunk_total is not None
+    return metric.shrunk_total / metric.claimed_total if is_known else None
 
 
 def _launches(overview: Overview) -> Answer:
@@ -142,12 +139,9 @@ def _bias(overview: Overview) -> Answer:
     n_checked, n_clear = n.total() - n["not_checked"], n["biased"] + n["overconfident"]
     if not n_checked:
         advice = "Add A/A tests, or runs of the same method where nothing changed, to measure and remove it."
-        assumed = ["Estimates are adjusted by the bias priors alone."] * (
-            totals.n_unadjusted < totals.n_estimates
-        )
-        return Answer(
-            question, "Unknown: there are no placebos, so bias was not measured.", [*assumed, advice]
-        )
+        is_assumed = totals.n_unadjusted < totals.n_estimates
+        details = ["Estimates are adjusted by the bias priors alone."] * is_assumed + [advice]
+        return Answer(question, "Unknown: there are no placebos, so bias was not measured.", details)
     clear = [group for group in findings if group.verdict != "may_be_biased"]
     if not n_clear:
         headline = "The placebos show no clear bias."
@@ -210,9 +204,8 @@ def _rules(overview: Overview) -> Answer:
 
 
 def _input(overview: Overview) -> Answer:
-    n_rows, n_set_aside = (
-        sum(getattr(tally, name) for tally in overview.inputs) for name in ("n_rows", "n_set_aside")
-    )
+    n_rows = sum(tally.n_rows for tally in overview.inputs)
+    n_set_aside = sum(tally.n_set_aside for tally in overview.inputs)
     if n_set_aside:
         headline = f"{n_set_aside:,} of {n_rows:,} rows {'was' if n_set_aside == 1 else 'were'} set aside."
     else:

@@ -13,6 +13,7 @@ from tarelift.report.drawing import (
     PLACEBO,
     RAW,
     SHRUNK,
+    Intervals,
     Spec,
     Values,
     axis,
@@ -25,11 +26,11 @@ from tarelift.report.drawing import (
     named_axis,
     points,
     rounded,
-    whiskers,
+    trace,
 )
 from tarelift.report.outputs import Row
 from tarelift.report.overview import USUAL_ALPHA, z_score
-from tarelift.report.wording import arm, count, interval, level_name, number, share
+from tarelift.report.wording import arm, count, level_name, number, share
 
 _STAGES = (
     ("Raw", "raw_estimate", "raw", RAW, "circle"),
@@ -51,16 +52,9 @@ def forest(group: Group, level: float) -> Spec:
         lower, upper = (
             [row.std_error and row.estimate + side * z * row.std_error for row in rows] for side in (-1, 1)
         )
-        places = range(start, start + len(rows))
-        marks = {
-            "error_y": whiskers(middle, lower, upper, colour),
-            **_hover(names, middle, lower, upper, bias.is_lift),
-        }
-        traces.append(
-            points(
-                kind + "s" * (len(rows) > 1), places, middle, colour, size=6 if len(rows) > 3 else 10, **marks
-            )
-        )
+        places, size = range(start, start + len(rows)), 6 if len(rows) > 3 else 10
+        marks = Intervals(names, middle, lower, upper, bias.is_lift).whiskers("y", colour)
+        traces.append(points(kind + "s" * (len(rows) > 1), places, middle, colour, size=size) | marks)
         start += len(rows) + gap
     ends = [-gap, start - 1]
     if bias.bias_mean is not None:
@@ -70,12 +64,9 @@ def forest(group: Group, level: float) -> Spec:
             | {"legendgroup": "bias", "showlegend": False},
             line("Average bias", ends, [bias.bias_mean] * 2, ADJUSTED, legendgroup="bias", hoverinfo="skip"),
         ]
-    x = axis(
-        "Tests, in order of their estimates", range=ends, showticklabels=False, showgrid=False, zeroline=False
-    )
-    return figure(
-        traces, x, axis("Estimate", bias.is_lift, range=_span(group.experiments + group.placebos, z))
-    )
+    x = axis("Tests, in order of their estimates", showticklabels=False, showgrid=False, zeroline=False)
+    y = axis("Estimate", bias.is_lift, range=_span(group.experiments + group.placebos, z))
+    return figure(traces, x | {"range": ends}, y)
 
 
 def _span(tests: list[Row], z: float) -> Values:
@@ -93,42 +84,28 @@ def calibration(coverage: list[Row]) -> Spec:
     levels = column(coverage, "level")
     ends = [min(levels), 1]
     traces = [line("Ideal", ends, ends, PLACEBO, "dash", hoverinfo="skip")]
-    for name, key, colour in (
-        ("Raw", "raw_coverage", RAW),
-        ("Adjusted, held out", "held_out_coverage", ADJUSTED),
-    ):
-        if any(value is not None for value in column(coverage, key)):
-            traces.append(line(name, levels, column(coverage, key), colour, mode="lines+markers"))
-    return figure(
-        traces, axis("Level of the interval", True), axis("Placebos covered", True, range=[-0.02, 1.03])
-    )
+    for name, stage, colour in (("Raw", "raw", RAW), ("Adjusted, held out", "held_out", ADJUSTED)):
+        covered = column(coverage, f"{stage}_coverage")
+        if any(value is not None for value in covered):
+            traces.append(line(name, levels, covered, colour, mode="lines+markers"))
+    y = axis("Placebos covered", True, range=[-0.02, 1.03])
+    return figure(traces, axis("Level of the interval", True), y)
 
 
 def estimates(rows: list[Row], is_lift: bool) -> Spec:
     """Rows of the effects table, each raw, adjusted and shrunk. A stage that changes nothing is left out."""
     names = [arm(row.experiment_id, row.variant) for row in rows]
-    is_drawn = (
-        True,
-        any(row.is_adjusted for row in rows),
-        any(row.shrunk_mean is not None for row in rows),
-    )
+    is_drawn = True, any(row.is_adjusted for row in rows), any(row.shrunk_mean is not None for row in rows)
     stages = [stage for stage, drawn in zip(_STAGES, is_drawn, strict=True) if drawn]
     traces = []
     for order, (name, key, prefix, colour, symbol) in enumerate(stages):
         middle, lower, upper = (column(rows, end) for end in (key, f"{prefix}_lower", f"{prefix}_upper"))
         places = [place + 0.24 * (order - (len(stages) - 1) / 2) for place in range(len(rows))]
-        marks = {
-            "error_x": whiskers(middle, lower, upper, colour),
-            **_hover(names, middle, lower, upper, is_lift),
-        }
-        traces.append(points(name, middle, places, colour, symbol, **marks))
+        marks = Intervals(names, middle, lower, upper, is_lift).whiskers("x", colour)
+        traces.append(points(name, middle, places, colour, symbol) | marks)
     y = named_axis(names, len(names), range=[len(rows) - 0.4, -0.6])
-    return figure(
-        traces,
-        axis("Effect", is_lift, rangemode="tozero"),
-        y,
-        height=max(50 + 30 * len(rows), HEIGHT if len(rows) > 2 else 160),
-    )
+    height = max(50 + 30 * len(rows), HEIGHT if len(rows) > 2 else 160)
+    return figure(traces, axis("Effect", is_lift, rangemode="tozero"), y, height=height)
 
 
 def distribution(detail: Detail) -> Spec:
@@ -200,20 +177,13 @@ def policies(detail: Detail) -> Spec:
             for row in rows
         )
 
-    level = [posterior] * len(tests)
+    def gains(name: str, rows: list[Row], colour: str, dash: str = "solid") -> Spec:
+        return line(name, alphas, column(rows, "expected_gain"), colour, dash) | described(rows)
+
     traces = [
-        line(
-            "Launch on p-value",
-            alphas,
-            column(tests, "expected_gain"),
-            ADJUSTED,
-            mode="lines+markers",
-            **described(tests),
-        ),
-        line(
-            "On shrunk estimate", alphas, column(level, "expected_gain"), SHRUNK, "dash", **described(level)
-        ),
-        points("Usual test", [usual.alpha], [usual.expected_gain], RAW, size=12, **described([usual])),
+        gains("Launch on p-value", tests, ADJUSTED) | {"mode": "lines+markers"},
+        gains("On shrunk estimate", [posterior] * len(tests), SHRUNK, "dash"),
+        points("Usual test", [usual.alpha], [usual.expected_gain], RAW, size=12) | described([usual]),
     ]
     x = axis("One-sided alpha", type="log", tickvals=[0.001, 0.005, USUAL_ALPHA, 0.1, 0.5])
     return figure(traces, x, axis("Gain per experiment run", is_lift, rangemode="tozero"))
@@ -228,38 +198,16 @@ def impact_rows(detail: Detail, by: str) -> list[Row]:
 def impact(detail: Detail, by: str) -> Spec:
     """What launches claimed, beside what they likely delivered."""
     rows, is_lift = impact_rows(detail, by), detail.summary.is_lift
-    names = column(rows, by)
-    claimed, total, lower, upper = (
-        column(rows, key)
-        for key in ("claimed_total", "shrunk_total", "shrunk_total_lower", "shrunk_total_upper")
-    )
-    titles = [
-        f"{name}, {count(row.n_launches, 'launch', 'launches')}"
-        for name, row in zip(names, rows, strict=True)
-    ]
-    none = [None] * len(rows)
+    titles = [f"{getattr(row, by)}, {count(row.n_launches, 'launch', 'launches')}" for row in rows]
+    claimed, none = column(rows, "claimed_total"), [None] * len(rows)
 
-    def bars(name: str, values: list[float], colour: str) -> Spec:
-        return {
-            "type": "bar",
-            "name": name,
-            "x": list(range(len(rows))),
-            "y": rounded(values),
-            "marker": {"color": colour},
-        }
+    def bars(name: str, values: Values, colour: str) -> Spec:
+        return trace("bar", name, range(len(rows)), values, marker={"color": colour})
 
-    traces = [bars("Claimed", claimed, RAW) | _hover(titles, claimed, none, none, is_lift)]
+    traces = [bars("Claimed", claimed, RAW) | Intervals(titles, claimed, none, none, is_lift).hover()]
     if detail.summary.shrunk_total is not None:
-        marks = {
-            "error_y": whiskers(total, lower, upper, INK),
-            **_hover(titles, total, lower, upper, is_lift),
-        }
+        total, lower, upper = (column(rows, f"shrunk_total{end}") for end in ("", "_lower", "_upper"))
+        marks = Intervals(titles, total, lower, upper, is_lift).whiskers("y", INK)
         traces.append(bars("Likely delivered", total, SHRUNK) | marks)
-    return figure(traces, named_axis(names, MAX_TEAMS), axis("Sum of effects", is_lift), bargap=0.3)
-
-
-def _hover(names: Sequence[str], middle: list, lower: list, upper: list, is_lift: bool) -> Spec:
-    return hover(
-        f"{label(name)}<br>{number(value, is_lift)}<br>{interval(low, high, is_lift)}".removesuffix("<br>")
-        for name, value, low, high in zip(names, middle, lower, upper, strict=True)
-    )
+    x = named_axis(column(rows, by), MAX_TEAMS)
+    return figure(traces, x, axis("Sum of effects", is_lift), bargap=0.3)

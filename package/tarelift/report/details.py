@@ -37,7 +37,8 @@ select metric, placebo_group, experiment_id as name, variant, estimate, std_erro
 # Finding each metric's cut-off first spares a sort of every row.
 _TOP_EFFECTS = """
 with keyed as not materialized (
-    select effects.*, {key} as key from judged_effects as effects join metrics using (metric) where {chosen}
+    select effects.*, modelled_as = 'log ratio' as is_lift, {key} as key
+    from judged_effects as effects join metrics using (metric) where {chosen}
 ),
 cutoffs as (
     select metric, max(key, $most)[-1] as cutoff from keyed group by all
@@ -52,6 +53,7 @@ join experiment_estimates as given using (metric, experiment_id, variant)
 order by key desc, experiment_id, variant
 """
 
+_DRAWN_COVERAGE = "from calibration semi join drawn_groups using (metric, placebo_group) order by level"
 _COVERAGE = """
 select metric, level,
     weighted_avg(raw_coverage, n_placebos) as raw_coverage,
@@ -92,9 +94,8 @@ def read_details(
     metrics = [summary.metric for summary in summaries]
 
     def read(table: str, where: str = "true", order: str = "all") -> dict[str, list[Row]]:
-        return outputs.by_metric(
-            f"from {table} where {_CHOSEN} and {where} order by {order}", metrics=metrics
-        )
+        query = f"from {table} where {_CHOSEN} and {where} order by {order}"
+        return outputs.by_metric(query, metrics=metrics)
 
     parts: tuple[dict[str, list], ...] = (
         _read_groups(outputs, metrics, n_groups, only_group),
@@ -152,17 +153,11 @@ def _read_groups(outputs: Outputs, metrics: list[str], most: int, only: str | No
     parts = (
         outputs.by_metric(_SAMPLE.format(tests=_PLACEBOS), most=MAX_PLACEBOS),
         outputs.by_metric(_SAMPLE.format(tests=_EXPERIMENTS), most=MAX_EXPERIMENTS),
-        outputs.by_metric(
-            "from calibration semi join drawn_groups using (metric, placebo_group) order by level"
-        ),
+        outputs.by_metric(_DRAWN_COVERAGE),
     )
-    return {
-        metric: [
-            Group(
-                bias,
-                *([row for row in part[metric] if row.placebo_group == bias.placebo_group] for part in parts),
-            )
-            for bias in groups
-        ]
-        for metric, groups in outputs.by_metric("from drawn_groups order by rank").items()
-    }
+    groups: dict[str, list[Group]] = {}
+    for bias in outputs.rows("from drawn_groups order by rank"):
+        metric, name = bias.metric, bias.placebo_group
+        rows = ([row for row in part[metric] if row.placebo_group == name] for part in parts)
+        groups.setdefault(metric, []).append(Group(bias, *rows))
+    return groups

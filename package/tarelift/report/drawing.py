@@ -5,9 +5,9 @@ would take most of the time of a report with hundreds of metrics.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from tarelift.report.wording import shorten
+from tarelift.report.wording import interval, number, shorten
 
 Spec: TypeAlias = dict[str, Any]
 Values: TypeAlias = Sequence[float | None]
@@ -19,6 +19,7 @@ HEIGHT = 350
 
 # Plotly reads tags in any label, `$` as TeX in notebooks, and `%{` as a template.
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": "&#36;", "%": "&#37;"})
+_FONT = {"family": "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif", "size": 12, "color": INK}
 _AXIS = {"gridcolor": GRID, "zerolinecolor": "#9aa3ad", "automargin": True, "exponentformat": "power"}
 
 
@@ -37,11 +38,7 @@ def figure(traces: list[Spec], x: Spec, y: Spec, **layout: Any) -> Spec:
         "data": traces,
         "layout": {
             "height": HEIGHT,
-            "font": {
-                "family": "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif",
-                "size": 12,
-                "color": INK,
-            },
+            "font": _FONT,
             "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
             "paper_bgcolor": "white",
             "plot_bgcolor": "white",
@@ -67,32 +64,17 @@ def named_axis(names: Sequence[str], most: int, **more: Any) -> Spec:
     return {**_AXIS, **ticks, "showgrid": False, "zeroline": False, "range": [-0.6, len(names) - 0.4], **more}
 
 
+def trace(kind: str, name: str, x: Values, y: Values, **more: Any) -> Spec:
+    return {"type": kind, "name": name, "x": rounded(x), "y": rounded(y), **more}
+
+
 def line(name: str, x: Values, y: Values, colour: str, dash: str = "solid", **more: Any) -> Spec:
-    style = {"color": colour, "width": 2, "dash": dash}
-    return {
-        "type": "scatter",
-        "mode": "lines",
-        "name": name,
-        "x": rounded(x),
-        "y": rounded(y),
-        "line": style,
-        **more,
-    }
+    return trace("scatter", name, x, y, mode="lines", line={"color": colour, "width": 2, "dash": dash}) | more
 
 
-def points(
-    name: str, x: Values, y: Values, colour: str, symbol: str = "circle", size: int = 7, **more: Any
-) -> Spec:
+def points(name: str, x: Values, y: Values, colour: str, symbol: str = "circle", size: int = 7) -> Spec:
     style = {"color": colour, "size": size, "symbol": symbol}
-    return {
-        "type": "scatter",
-        "mode": "markers",
-        "name": name,
-        "x": rounded(x),
-        "y": rounded(y),
-        "marker": style,
-        **more,
-    }
+    return trace("scatter", name, x, y, mode="markers", marker=style)
 
 
 def band(name: str, x: Values, y: Values, colour: str) -> Spec:
@@ -102,22 +84,35 @@ def band(name: str, x: Values, y: Values, colour: str) -> Spec:
     return line(name, x, y, colour, mode="none", **fill)
 
 
-def whiskers(middle: Values, lower: Values, upper: Values, colour: str) -> Spec:
-    def gaps(starts: Values, ends: Values) -> Values:
-        return rounded(None if a is None or b is None else b - a for a, b in zip(starts, ends, strict=True))
-
-    return {
-        "array": gaps(middle, upper),
-        "arrayminus": gaps(lower, middle),
-        "color": colour,
-        "width": 0,
-        "thickness": 1.4,
-    }
-
-
 def hover(texts: Iterable[str]) -> Spec:
     """Users' text within `texts` must have been through `label`."""
     return {"hovertext": list(texts), "hoverinfo": "text"}
+
+
+class Intervals(NamedTuple):
+    """Named values, each with its bounds where it has any."""
+
+    names: Sequence[str]
+    middle: Values
+    lower: Values
+    upper: Values
+    is_lift: bool
+
+    def hover(self) -> Spec:
+        names, middle, lower, upper, lift = self
+        return hover(
+            f"{label(name)}<br>{number(value, lift)}<br>{interval(low, high, lift)}".removesuffix("<br>")
+            for name, value, low, high in zip(names, middle, lower, upper, strict=True)
+        )
+
+    def whiskers(self, along: str, colour: str) -> Spec:
+        """`along` is x or y. They come with their hover text."""
+        gaps = {"array": _gaps(self.middle, self.upper), "arrayminus": _gaps(self.lower, self.middle)}
+        return {f"error_{along}": {**gaps, "color": colour, "width": 0, "thickness": 1.4}, **self.hover()}
+
+
+def _gaps(starts: Values, ends: Values) -> Values:
+    return rounded(None if a is None or b is None else b - a for a, b in zip(starts, ends, strict=True))
 
 
 def column(rows: Iterable[Any], name: str) -> list[Any]:

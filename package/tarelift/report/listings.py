@@ -19,23 +19,23 @@ class Column(NamedTuple):
     is_number: bool = False
 
 
-def experiments(rows: list[Row], is_lift: bool) -> Spec:
-    def effect(title: str, key: str, prefix: str) -> Column:
-        return _effect(title, key, prefix, lambda _: is_lift)
+_STATUS = Column("Note", lambda row: None if row.status == "ok" else row.status)
 
+
+def experiments(rows: list[Row]) -> Spec:
     return _listing(
         rows,
         _text("Experiment", "experiment_id"),
         *[_text("Variant", "variant")] * any(row.variant != "treatment" for row in rows),
-        effect("Raw", "raw_estimate", "raw"),
-        *[effect("Adjusted", "adjusted_mean", "adjusted")] * any(row.is_adjusted for row in rows),
-        effect("Shrunk", "shrunk_mean", "shrunk"),
+        _effect("Raw", "raw_estimate", "raw"),
+        *[_effect("Adjusted", "adjusted_mean", "adjusted")] * any(row.is_adjusted for row in rows),
+        _effect("Shrunk", "shrunk_mean", "shrunk"),
         _number("Chance it helps", "prob_improves", chance),
         Column("Outcome", _outcome),
         *[_text("Placebo group", "placebo_group")] * any(row.placebo_group != "all" for row in rows),
         _text("Team", "team"),
         _text("Date", "date"),
-        *[_status()] * (len({row.status for row in rows}) > 1),
+        *[_STATUS] * (len({row.status for row in rows}) > 1),
     )
 
 
@@ -52,7 +52,7 @@ def groups(rows: list[Row]) -> Spec:
         _number("Placebos", "n_placebos"),
         _number("Estimates", "n_served"),
         _text("Model", "model"),
-        _status(),
+        _STATUS,
     )
 
 
@@ -67,7 +67,7 @@ def metrics(rows: list[Row]) -> Spec:
         _number("Estimates", "n_experiments"),
         _number("Truly improve", "share_improving", share),
         Column("Better when", lambda row: "higher" if row.higher_is_better else "lower"),
-        _status(),
+        _STATUS,
     )
 
 
@@ -106,25 +106,13 @@ def _outcome(row: Row) -> str | None:
     return ", ".join(["win"] * bool(row.is_win) + [launch] * bool(row.is_launched)) or None
 
 
-def _status() -> Column:
-    return Column("Note", lambda row: None if row.status == "ok" else row.status)
-
-
 def _number(title: str, key: str, wording: Callable[[Any], str] = "{:,}".format) -> Column:
-    return Column(
-        title, lambda row: None if (value := getattr(row, key)) is None else [value, wording(value)], True
-    )
+    return Column(title, lambda row: None if (n := getattr(row, key)) is None else [n, wording(n)], True)
 
 
-def _effect(
-    title: str,
-    key: str,
-    prefix: str,
-    is_lift: Callable[[Row], bool] = lambda row: row.is_lift,
-    sign: str = "+",
-) -> Column:
+def _effect(title: str, key: str, prefix: str, sign: str = "+") -> Column:
     def cell(row: Row) -> Any:
         value, lower, upper = (getattr(row, name) for name in (key, f"{prefix}_lower", f"{prefix}_upper"))
-        return _cell(value, number(value, is_lift(row), sign), interval(lower, upper, is_lift(row), sign))
+        return _cell(value, number(value, row.is_lift, sign), interval(lower, upper, row.is_lift, sign))
 
     return Column(title, cell, True)

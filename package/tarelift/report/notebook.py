@@ -38,12 +38,8 @@ class Plots:
         """A placebo group's experiments and placebos. `group` defaults to the most biased one."""
         detail = self._with_placebos(metric, group)
         (drawn,) = detail.groups
-        return _titled(
-            charts.forest(drawn, detail.level),
-            "Placebos beside the experiments",
-            detail,
-            drawn.bias.placebo_group,
-        )
+        chart = charts.forest(drawn, detail.level)
+        return _titled(chart, "Placebos beside the experiments", detail, drawn.bias.placebo_group)
 
     def calibration(self, metric: str | None = None, group: str | None = None) -> Figure:
         """How often intervals cover the placebos of one group, or by default of all."""
@@ -75,10 +71,8 @@ class Plots:
     def methods(self, metric: str | None = None, truth: Sequence[float] | None = None) -> Figure:
         """The true distribution by each `distribution_method`. `truth` is a simulation's true effects."""
         detail = self._with_distribution(metric)
-        fits = {
-            method: table["effect"].to_pylist()
-            for method, table in self._refit(detail.summary.metric).items()
-        }
+        refits = self._refit(detail.summary.metric)
+        fits = {method: table["effect"].to_pylist() for method, table in refits.items()}
         return _titled(charts.methods(detail, fits, truth), "True effects by method", detail)
 
     def policies(self, metric: str | None = None) -> Figure:
@@ -103,9 +97,8 @@ class Plots:
             summaries: dict[Any, Row] = {row.metric: row for row in overview.metrics}
             if metric is not None and metric not in summaries:
                 raise InputError(f"There is no metric `{metric}`. {suggest(str(metric), summaries)}")
-            return read_details(
-                outputs, [summaries.get(metric, overview.metrics[0])], overview.level, 1, group
-            )[0]
+            summary = summaries.get(metric, overview.metrics[0])
+            return read_details(outputs, [summary], overview.level, 1, group)[0]
 
     def _with_placebos(self, metric: str | None, group: str | None) -> Detail:
         detail = self._detail(metric, group)
@@ -145,16 +138,13 @@ def plot_study(study: "pd.DataFrame", measure: str | None = None, level: float =
             for approach, colour in (("raw", RAW), ("adjusted", ADJUSTED)):
                 found = results[(results["measure"] == shown) & (results["approach"] == approach)]
                 error = {"array": (z_score(0.9) * found["std_error"]).tolist(), "width": 0}
-                trace = points(approach, [], found["mean"].tolist(), colour, size=9, error_y=error)
-                figure.add_trace(trace | {"x": [approach]}, row, place)
+                trace = points(approach, [], found["mean"].tolist(), colour, size=9)
+                figure.add_trace(trace | {"x": [approach], "error_y": error}, row, place)
         figure.update_yaxes(title_text=_MEASURES[shown], row=row, col=1)
-        figure.add_hline(
-            level if shown == "coverage" else 0, row=row, line={"color": PLACEBO, "dash": "dash", "width": 1}
-        )
-    figure.update_xaxes(range=[-0.7, 1.7]).update_yaxes(gridcolor=GRID, zeroline=False).update_annotations(
-        font_size=12
-    )
-    return figure.update_layout(
+        aim = level if shown == "coverage" else 0
+        figure.add_hline(aim, row=row, line={"color": PLACEBO, "dash": "dash", "width": 1})
+    figure.update_xaxes(range=[-0.7, 1.7]).update_yaxes(gridcolor=GRID, zeroline=False)
+    return figure.update_annotations(font_size=12).update_layout(
         template="none",
         showlegend=False,
         font_color=INK,
@@ -164,16 +154,8 @@ def plot_study(study: "pd.DataFrame", measure: str | None = None, level: float =
 
 
 def _titled(spec: Spec, title: str, detail: Detail, group: str | None = None) -> Figure:
-    subject = ", ".join(
-        label(name) for name in (detail.summary.metric, group) if name and name not in ("effect", "all")
-    )
-    heading = {
-        "text": f"{title}: {subject}" if subject else title,
-        "x": 0.01,
-        "y": 1,
-        "yanchor": "top",
-        "pad": {"t": 14},
-    }
-    return Figure(spec).update_layout(
-        template="none", title=heading, margin_t=76, height=spec["layout"]["height"] + 60
-    )
+    names = [label(name) for name in (detail.summary.metric, group) if name and name not in ("effect", "all")]
+    text = f"{title}: {', '.join(names)}" if names else title
+    heading = {"text": text, "x": 0.01, "y": 1, "yanchor": "top", "pad": {"t": 14}}
+    height = spec["layout"]["height"] + 60
+    return Figure(spec).update_layout(template="none", title=heading, margin_t=76, height=height)

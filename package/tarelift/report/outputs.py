@@ -18,14 +18,8 @@ Row: TypeAlias = SimpleNamespace
 _PREFIX = "tarelift__"
 _NEEDED = (
     *("effects", "bias", "calibration", "metrics", "impact", "launch_policies", "effect_quantiles"),
-    *(
-        "simex_curves",
-        "findings",
-        "experiment_estimates",
-        "placebo_estimates",
-        "input_summary",
-        "input_issues",
-    ),
+    *("simex_curves", "findings"),
+    *("experiment_estimates", "placebo_estimates", "input_summary", "input_issues"),
 )
 
 
@@ -34,7 +28,6 @@ class Outputs:
     """In queries, each table goes by its name without the prefix."""
 
     con: duckdb.DuckDBPyConnection
-    names: frozenset[str]
 
     def rows(self, sql: str, **parameters: Any) -> list[Row]:
         cursor = self.con.execute(sql, parameters)
@@ -54,7 +47,7 @@ def in_memory(tables: Mapping[str, Any]) -> Iterator[Outputs]:
     with duckdb.connect() as con:
         for name, table in tables.items():
             con.register(name, table)
-        yield Outputs(con, frozenset(tables))
+        yield Outputs(con)
 
 
 def open_database(database: Path) -> duckdb.DuckDBPyConnection:
@@ -83,15 +76,14 @@ def in_database(database: Path, schema: str | None = None) -> Iterator[Outputs]:
             "where starts_with(table_name, ?)",
             [_PREFIX],
         ).fetchall()
-        schema = _choose_schema(
-            database, schema, sorted(home for _, home, table in found if table == f"{_PREFIX}effects")
-        )
+        schemas = sorted(home for _, home, table in found if table == f"{_PREFIX}effects")
+        schema = _choose_schema(database, schema, schemas)
         paths = {path[2].removeprefix(_PREFIX): path for path in found if path[1] == schema}
         if missing := [name for name in _NEEDED if name not in paths]:
             raise InputError(f"{database} has no `{_PREFIX}{missing[0]}`. Run all of Tarelift's models.")
         for name, path in paths.items():
             con.execute(f"create temp view {identifier(name)} as from {identifier(*path)}")
-        yield Outputs(con, frozenset(paths))
+        yield Outputs(con)
 
 
 def _choose_schema(database: Path, asked: str | None, schemas: list[str]) -> str:

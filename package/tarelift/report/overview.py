@@ -104,10 +104,7 @@ order by list_position(['error', 'warning'], severity), sum(n_rows) desc, input,
 
 @dataclass(frozen=True)
 class Overview:
-    """`metrics` is in reading order. `findings` holds the placebo groups that most need attention.
-
-    `inputs` and `problems` are empty for the library's results, where an unusable row raises.
-    """
+    """`metrics` is in reading order. `findings` holds the placebo groups that most need attention."""
 
     level: float
     scope: Row
@@ -129,7 +126,6 @@ def read_overview(outputs: Outputs) -> Overview:
     level = first.interval_level
     outputs.rows(_GROUPS, level=level, verdicts=list(VERDICTS))
     verdicts = outputs.rows("select verdict, count(*) as n from judged_groups group by all")
-    was_checked = "input_summary" in outputs.names
     return Overview(
         level,
         scope,
@@ -137,8 +133,8 @@ def read_overview(outputs: Outputs) -> Overview:
         outputs.rows(_METRICS, usual=USUAL_ALPHA),
         Counter({row.verdict: row.n for row in verdicts}),
         outputs.rows("from judged_groups where verdict in $of order by rank limit 10", of=[*VERDICTS][:3]),
-        outputs.rows("from input_summary where n_rows > 0 order by input") if was_checked else [],
-        outputs.rows(_PROBLEMS) if was_checked else [],
+        outputs.rows("from input_summary where n_rows > 0 order by input"),
+        outputs.rows(_PROBLEMS),
     )
 
 

@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tarelift.report import answers, listings, sections, wording
 from tarelift.report.details import Detail, list_effects, list_groups, read_details
+from tarelift.report.drawing import column
 from tarelift.report.outputs import Outputs, Row, in_database
 from tarelift.report.overview import Overview, read_overview
 
@@ -66,15 +67,13 @@ def _render_page(outputs: Outputs, overview: Overview, room: dict[str, int]) -> 
     from plotly.offline import get_plotlyjs
 
     listed, charted = overview.metrics[: room["metrics"]], overview.metrics[: room["charted"]]
-    names = [metric.metric for metric in charted]
+    names = column(charted, "metric")
     n_drawn = min(max(room["drawn_groups"] // len(charted), 2), _MOST_DRAWN_GROUPS)
-    effects = list_effects(
-        outputs, names, _fair_share([metric.n_experiments for metric in charted], room["experiments"])
-    )
-    groups = list_groups(outputs, names, _fair_share([metric.n_groups for metric in charted], room["groups"]))
-    issues = []
-    if overview.problems:
-        issues = outputs.rows(_ISSUES, most=room["issues"])
+    n_effects, n_groups = column(charted, "n_experiments"), column(charted, "n_groups")
+    effects = list_effects(outputs, names, _fair_share(n_effects, room["experiments"]))
+    groups = list_groups(outputs, names, _fair_share(n_groups, room["groups"]))
+    all_groups = sum(column(overview.metrics, "n_groups"))
+    issues = outputs.rows(_ISSUES, most=room["issues"])
     return _render(
         "page.html",
         scope=answers.scope(overview),
@@ -91,12 +90,7 @@ def _render_page(outputs: Outputs, overview: Overview, room: dict[str, int]) -> 
             ("metrics have charts", len(charted), len(overview.metrics), "metrics"),
             ("metrics are listed", len(listed), len(overview.metrics), "metrics"),
             ("estimates are listed", sum(map(len, effects.values())), overview.scope.n_estimates, "effects"),
-            (
-                "placebo groups are listed",
-                sum(map(len, groups.values())),
-                sum(metric.n_groups for metric in overview.metrics),
-                "bias",
-            ),
+            ("placebo groups are listed", sum(map(len, groups.values())), all_groups, "bias"),
             ("input problems are listed", len(issues), issues[0].n if issues else 0, "input_issues"),
         ),
         plotly=get_plotlyjs(),
@@ -119,15 +113,13 @@ def _section(detail: Detail, effects: list[Row], groups: list[Row]) -> dict[str,
         figures.append(panel.figure)
         return len(figures) - 1
 
-    n_undrawn = metric.n_checked_groups - len(detail.groups)
+    is_pooled = metric.n_checked_groups > len(detail.groups)
     html = _render(
         "metric.html",
         metric=metric,
         place=place,
         key_figures=sections.key_figures(metric),
-        drawn_groups=[
-            (group.bias, sections.group_panels(detail, group, n_undrawn > 0)) for group in detail.groups
-        ],
+        drawn_groups=[(one.bias, sections.group_panels(detail, one, is_pooled)) for one in detail.groups],
         estimates=sections.estimates_panel(detail),
         distribution=sections.distribution_panels(detail),
         decisions=sections.impact_panels(detail) + sections.policy_panel(detail),
@@ -135,7 +127,7 @@ def _section(detail: Detail, effects: list[Row], groups: list[Row]) -> dict[str,
         n_effects=len(effects),
         n_groups=len(groups),
     )
-    tables = {"experiments": listings.experiments(effects, metric.is_lift), "groups": listings.groups(groups)}
+    tables = {"experiments": listings.experiments(effects), "groups": listings.groups(groups)}
     return {"html": html, "figures": figures, "listings": tables}
 
 

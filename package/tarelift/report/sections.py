@@ -34,11 +34,8 @@ def group_panels(detail: Detail, group: Group, is_pooled: bool) -> list[Panel]:
         row = min(coverage, key=lambda row: abs(row.level - detail.level))
         parts = ((row.raw_coverage, "raw"), (row.held_out_coverage, "adjusted"))
         covered = " and ".join(f"{share(value)} when {stage}" for value, stage in parts if value is not None)
-        whose = (
-            f"all {count(detail.summary.n_placebos, 'placebo')} of this metric"
-            if is_pooled
-            else "these placebos"
-        )
+        pooled = f"all {count(detail.summary.n_placebos, 'placebo')} of this metric"
+        whose = pooled if is_pooled else "these placebos"
         panels.append(
             Panel(
                 "Do intervals hold the truth?",
@@ -59,11 +56,8 @@ def estimates_panel(detail: Detail) -> Panel:
         finding = f"{claim}, and there is nothing to correct it by."
     else:
         finding = f"{claim}; the best guess at its true effect is {number(best, metric.is_lift)}."
-    title = (
-        f"The {len(rows)} best claims, corrected"
-        if metric.n_experiments > MAX_COMPARED
-        else "Each claim, corrected"
-    )
+    is_cut = metric.n_experiments > MAX_COMPARED
+    title = f"The {len(rows)} best claims, corrected" if is_cut else "Each claim, corrected"
     guide = (
         f"Lines are {level_name(detail.level)} intervals."
         + " Adjusting removes bias." * top.is_adjusted
@@ -82,11 +76,8 @@ def distribution_panels(detail: Detail) -> list[Panel]:
     )
     if not metric.has_signal:
         spread = f"Noise alone could explain how much the estimates vary. {spread}"
-    top = next(
-        row
-        for row in detail.quantiles
-        if round(row.quantile, 2) == (0.95 if metric.higher_is_better else 0.05)
-    )
+    best = 0.95 if metric.higher_is_better else 0.05
+    top = next(row for row in detail.quantiles if round(row.quantile, 2) == best)
     return [
         Panel(
             "Observed and true effects",

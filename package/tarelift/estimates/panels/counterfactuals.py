@@ -53,12 +53,7 @@ def space_placebos(
     else:
         # Sets that share members hold about half the information of as many single controls.
         sets = [rng.choice(n, size, replace=False) for _ in range(min(max(n // 2, 3), _MOST_PLACEBOS))]
-    gaps = np.array(
-        [
-            method(controls[members].mean(axis=0), np.delete(controls, members, 0), n_before)
-            for members in sets
-        ]
-    )
+    gaps = np.array([method(controls[at].mean(axis=0), np.delete(controls, at, 0), n_before) for at in sets])
 
     size_ratio = (1 / n_treated + 1 / n) / (1 / size + 1 / (n - size))
     noise = np.sum(gaps[:, :n_before] ** 2, axis=1)

@@ -5,7 +5,6 @@ import ibis
 from tarelift.errors import InputError
 from tarelift.estimates.design_source import Source, finite
 from tarelift.estimates.panels.periods import NUMBERED, YEAR_FIRST, period_key
-from tarelift.io.cells import CellReader
 from tarelift.settings.designs import PanelDesign
 
 
@@ -26,19 +25,13 @@ def summarise_panel(source: Source, design: PanelDesign) -> ibis.Table:
     measures: dict[str, ibis.Value] = {}
     for i in range(len(outcomes)):
         y = rows[f"y_{i}"]
-        measures |= {
-            f"n_rows_{i}": rows.count(),
-            f"n_{i}": y.count(),
-            f"low_{i}": y.min(),
-            f"high_{i}": y.max(),
-        }
+        of_outcome = {"n_rows": rows.count(), "n": y.count(), "low": y.min(), "high": y.max()}
+        measures |= {f"{name}_{i}": measure for name, measure in of_outcome.items()}
     totals = rows.group_by(*keys).agg(**measures)
 
     unit_id, period = source.text(totals, "unit_id"), source.text(totals, "period")
     if totals["period"].type().is_string() and source.parses_text:
-        date = (
-            CellReader(totals, source.cells.settings, source.cells.label).timestamp("period").cast("string")
-        )
+        date = source.cells.of(totals).timestamp("period").cast("string")
         is_ordered = period.lower().re_search(f"^(?:{NUMBERED}|{YEAR_FIRST})$")
         period = ibis.ifelse(is_ordered, period, date.fill_null(period))
     is_treated = unit_id.isin(design.treated) if design.treated else totals["is_treated"]

@@ -79,12 +79,8 @@ def _moments(source: Source, keys: dict[str, Value], outcomes: list[_Outcome]) -
     for i, outcome in enumerate(outcomes):
         y = rows[f"y_{i}"]
         # DuckDB's variance raises on NaN, and its covariance does not.
-        of_outcome = {
-            "n_rows": rows.count(),
-            "n": y.count(),
-            "y_mean": y.mean(),
-            "y_variance": y.cov(y, how="pop"),
-        }
+        variance = y.cov(y, how="pop")
+        of_outcome = {"n_rows": rows.count(), "n": y.count(), "y_mean": y.mean(), "y_variance": variance}
         if outcome.x is None:
             blanks |= {f"{name}_{i}": ibis.null("float64") for name in _OF_X}
             blanks[f"n_pre_{i}"] = ibis.literal(0, "int64")
