@@ -31,7 +31,7 @@ last_looks as materialized (
         max(snapshot) as last_snapshot,
         row_number() over () as key_number
     from keyed
-    semi join repeated using (key_hash)
+    semi join repeated on keyed.key_hash = repeated.key_hash
     group by key_hash, input, metric, experiment_id, arm, arm_group
 ),
 
