@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from tarelift.api import analyze as analyze
     from tarelift.api import estimate_panel as estimate_panel
     from tarelift.api import estimate_units as estimate_units
-    from tarelift.report import write_report as write_report
     from tarelift.report.notebook import plot_study as plot_study
+    from tarelift.report.page import write_report as write_report
     from tarelift.study import simulation_study as simulation_study
 
 __version__ = "0.1.0"
@@ -25,7 +25,7 @@ _HOMES = {
     "estimate_units": "api",
     "plot_study": "report.notebook",
     "simulation_study": "study",
-    "write_report": "report",
+    "write_report": "report.page",
 }
 __all__ = ["InputError", "demo", *_HOMES]
 

@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 import tarelift
+from tarelift import write_report
 from tarelift.report import page as assembly
-from tarelift.report import write_report
 from tests.report.browser import settle
 from tests.report.databases import copy_demo, multiply
 from tests.support import WRITE_UP_PRIORS, shared

@@ -60,7 +60,7 @@ def to_rows(
             f"{settings.estimates_are.title()} give no difference. Unset `tarelift_effect_scale`."
         )
     cells = CellReader(table, settings, f"the {role}" + f" ({source})" * (source != role))
-    carried = {"own_problem": table.problem, "own_fix": table.fix} if has_problems else {}
+    carried = {"given_problem": table.problem, "given_fix": table.fix} if has_problems else {}
     typed = read_columns(cells, role, settings, **_origin(cells, source), **carried)
     _require_level(typed, cells.label, settings)
     rows, shape, headers = typed.rows, typed.shape, typed.headers
@@ -95,9 +95,9 @@ def to_rows(
     judged = first_fault(rows, faults, **columns)
     if has_problems:
         judged = judged.mutate(
-            problem=judged.own_problem.fill_null(judged.problem),
-            fix=judged.own_fix.fill_null(judged.fix),
-            severity=judged.own_problem.isnull().ifelse(judged.severity, "error"),
+            problem=judged.given_problem.fill_null(judged.problem),
+            fix=judged.given_fix.fill_null(judged.fix),
+            severity=judged.given_problem.isnull().ifelse(judged.severity, "error"),
         )
     return in_row_layout(judged)
 

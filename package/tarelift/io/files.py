@@ -22,6 +22,7 @@ from tarelift.schema import REMAINDER, ROW, SEMICOLONS, SOURCE, header_key
 from tarelift.sql import identifier, literal
 
 _WORKBOOK = re.compile(r"(?i)(.*\.(?:xls[xmb]?|ods))(?:#(.+))?")
+_PARQUET = re.compile(r"(?i)\.(parquet|pq)\Z")
 _PARTITION = re.compile(r"(?<![^/])([^/=]+)=([^/]*)/")
 _FRACTION = re.compile(r"DECIMAL\(\d+, ?[1-9]")
 
@@ -43,17 +44,14 @@ def open_files(
         raise InputError(f"`{setting}` is an empty list. Name a file in it.")
     sources = sorted({source for pattern in patterns for source in _expand(pattern, setting)})
     limits.refuse_over(limits.FILES, len(sources), "files", f"`{setting}`", "Combine them into fewer.")
+    role = setting.removeprefix("tarelift_")
     spellings: dict[str, str] = {}
     with TemporaryDirectory(prefix="tarelift") as scratch:
         groups: dict[FileLayout, dict[str, str]] = defaultdict(dict)
-        parquet = _parquet_layouts(
-            con.con, [own for own in sources if own.lower().endswith((".parquet", ".pq"))]
-        )
+        parquet = _parquet_layouts(con.con, [name for name in sources if _PARQUET.search(name)])
         for number, source in enumerate(sources):
             copy = Path(scratch, str(number))
-            layout = parquet.get(source) or _copy(
-                source, copy, setting.removeprefix("tarelift_"), encoding, known
-            )
+            layout = parquet.get(source) or _copy(source, copy, role, encoding, known)
             groups[layout][source] = source if source in parquet else str(copy)
         parts = [_load(con.con, *group, spellings, check_pages, len(groups) > 1) for group in groups.items()]
     return temp_view(con, " union all by name ".join(parts))
@@ -82,7 +80,7 @@ def _expand(pattern: str, setting: str) -> list[str]:
         raise InputError(f"`{setting}` names the folder {path}. Name its files, as in `{path / '*.csv'}`.")
     paths = [path] if path.is_file() else map(Path, glob(str(path), recursive=True))
     # Excel keeps a lock file beside each open workbook.
-    found = [f"{own}{sheet}" for own in paths if own.is_file() and not own.name.startswith("~$")]
+    found = [f"{file}{sheet}" for file in paths if file.is_file() and not file.name.startswith("~$")]
     if not found:
         raise InputError(
             f"No file matches `{pattern}`, which `{setting}` names. Relative paths start at {Path.cwd()}."
@@ -131,13 +129,9 @@ def _load(
             shards = session.sql(f"from {rows}")
             headers: Sequence[str] = shards.columns
             # A union of two decimal types may round to the coarser. Whole numbers may be long ids, and stay.
-            casts = [
-                "::double" if has_other_layouts and _FRACTION.match(str(own)) else "" for own in shards.types
-            ]
-            values, remainder = (
-                [identifier(own) + cast for own, cast in zip(headers, casts, strict=True)],
-                "null",
-            )
+            is_cast = [has_other_layouts and bool(_FRACTION.match(str(kind))) for kind in shards.types]
+            values = [identifier(name) + "::double" * is_cast[at] for at, name in enumerate(headers)]
+            remainder = "null"
             row = "row_number() over ()" if "file_row_number" in headers else "file_row_number + 1"
             if check_pages:
                 limits.refuse_many_rows(session.sql(f"select count(*) from {rows}").fetchall()[0][0], where)
@@ -159,9 +153,8 @@ def _load(
         REMAINDER: f"{remainder}::varchar",
         SEMICOLONS: str(layout.separator == ";"),
     }
-    return (
-        f"select {', '.join(f'{value} as {identifier(name)}' for name, value in columns.items())} from {rows}"
-    )
+    selected = ", ".join(f"{value} as {identifier(name)}" for name, value in columns.items())
+    return f"select {selected} from {rows}"
 
 
 def _folder_columns(sources: list[str], headers: Sequence[str]) -> dict[str, list[str]]:
@@ -169,8 +162,8 @@ def _folder_columns(sources: list[str], headers: Sequence[str]) -> dict[str, lis
     found = [dict(_PARTITION.findall(Path(source).as_posix())) for source in sources]
     taken = set(map(header_key, headers))
     return {
-        key: [unquote(own.get(key, "")).replace("__HIVE_DEFAULT_PARTITION__", "") for own in found]
-        for key in dict.fromkeys(key for own in found for key in own)
+        key: [unquote(keys.get(key, "")).replace("__HIVE_DEFAULT_PARTITION__", "") for keys in found]
+        for key in dict.fromkeys(key for keys in found for key in keys)
         if header_key(key) not in taken
     }
 

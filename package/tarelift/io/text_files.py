@@ -11,7 +11,6 @@ from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any, NoReturn
 
-import chardet
 import pyarrow as pa
 
 from tarelift.errors import InputError, suggest
@@ -70,18 +69,13 @@ def copy_sheet(path: str, sheet: str | None, role: str, copy: Path, known: Colle
         sheets = {name: workbook.get_sheet_by_name(name) for name in names}
     except CalamineError as error:
         raise InputError(f"{path} is not a readable workbook ({error}). Save it again.") from None
-    headers = {
-        name: find_header(list(islice(_sheet_rows(sheet), HEAD_ROWS)), known)
-        for name, sheet in sheets.items()
-    }
+    heads = {name: list(islice(_sheet_rows(cells), HEAD_ROWS)) for name, cells in sheets.items()}
+    headers = {name: find_header(head, known) for name, head in heads.items()}
     best = max(headers, key=headers.__getitem__)
     if not headers[best].n_words:
         raise InputError(f"{path} is empty. Export it again.")
-    rivals = [
-        name
-        for name, header in headers.items()
-        if header.n_words and 2 * header.n_known >= headers[best].n_known
-    ]
+    most = headers[best].n_known
+    rivals = [name for name, header in headers.items() if header.n_words and 2 * header.n_known >= most]
     if len(rivals) > 1:
         raise InputError(f"{path} has tables on the sheets {rivals}. Name one, as in `{path}#{rivals[0]}`.")
     rows = islice(_sheet_rows(sheets[best]), headers[best].position, None)
@@ -98,6 +92,8 @@ def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
 
 def _decoded(path: str, named: str | None) -> Iterator[str]:
     """Blocks of whole lines, which all end alike."""
+    import chardet
+
     encoding = named or chardet.detect(_sample(path), include_encodings=_ENCODINGS)["encoding"] or "utf-8"
     is_legacy = not named and not encoding.lower().startswith("utf")
     try:

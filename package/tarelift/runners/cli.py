@@ -15,10 +15,10 @@ import yaml
 
 from tarelift import __version__
 from tarelift.errors import InputError
-from tarelift.report import write_report
 from tarelift.report.answers import as_text
 from tarelift.report.outputs import in_database, open_database
 from tarelift.report.overview import read_overview
+from tarelift.report.page import write_report
 from tarelift.runners.standalone import run_models
 
 _SOURCES = ("experiments", "units", "panel")
@@ -38,14 +38,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # A name that the terminal's encoding lacks must not fail a run that has worked.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     # As an exception, a signal lets each step clean up after itself.
-    usual = {own: signal.signal(own, lambda number, _: sys.exit(128 + number)) for own in _STOP_SIGNALS}
+    usual = {stop: signal.signal(stop, lambda number, _: sys.exit(128 + number)) for stop in _STOP_SIGNALS}
     try:
         given.command(given)
     except (InputError, OSError) as error:
         sys.exit(f"tarelift: {error}")
     finally:
-        for own, handler in usual.items():
-            signal.signal(own, handler)
+        for stop, handler in usual.items():
+            signal.signal(stop, handler)
 
 
 def _parser() -> ArgumentParser:

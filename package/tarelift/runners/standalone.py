@@ -64,9 +64,9 @@ def _discard(database: Path) -> None:
 def _without_jinja(value: Any) -> Any:
     """dbt renders the text in a var, but not its keys."""
     if isinstance(value, dict):
-        return {key: _without_jinja(own) for key, own in value.items()}
+        return {key: _without_jinja(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_without_jinja(own) for own in value]
+        return [_without_jinja(item) for item in value]
     return value.replace("{", "{{ '{' }}") if isinstance(value, str) else value
 
 

@@ -34,17 +34,12 @@ def plan_batches(metrics: dict[str, Fingerprint], stale: set[str], drawn_on: lis
             room = max(_BATCH_WORK, _WORK_PER_SOURCE * sum(map(_work, sources)))
         batches[-1].append(metric)
         room -= _work(metric)
-    return [
-        MetricSet(
-            batch,
-            [
-                source
-                for source in sources
-                if source not in batch and any(metric.launches_hash for metric in batch)
-            ],
-        )
-        for batch in batches
-    ]
+    return [MetricSet(batch, _drawn_on(batch, sources)) for batch in batches]
+
+
+def _drawn_on(batch: list[Fingerprint], sources: list[Fingerprint]) -> list[Fingerprint]:
+    is_needed = any(metric.launches_hash for metric in batch)
+    return [source for source in sources if is_needed and source not in batch]
 
 
 def _work(metric: Fingerprint) -> int:
@@ -66,9 +61,9 @@ def _read_role(
     """One sort, which DuckDB can spill. A query for each batch would scan the whole input each time."""
     layout, columns = LAYOUTS[role], columns_of(role)
     plan = [
-        {"metric": own.metric, "batch": number}
+        {"metric": member.metric, "batch": number}
         for number, batch in enumerate(batches)
-        for own in chain(*batch)
+        for member in chain(*batch)
     ]
     # A cursor of its own, because any other query on a connection ends its stream without an error.
     with session.cursor() as con:
@@ -80,7 +75,8 @@ def _read_role(
         """).to_arrow_reader(8192)
         rest = layout.empty_table()
         for batch in batches:
-            size, parts, n_read = sum(getattr(own, f"n_{role}") for own in chain(*batch)), [rest], len(rest)
+            size = sum(getattr(member, f"n_{role}") for member in chain(*batch))
+            parts, n_read = [rest], len(rest)
             while n_read < size:
                 parts.append(pa.table(reader.read_next_batch()).cast(layout))
                 n_read += len(parts[-1])

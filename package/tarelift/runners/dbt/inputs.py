@@ -18,7 +18,7 @@ _TABLE_NAME = re.compile(r'(?:"[^"]+"|\w+)(?:\.(?:"[^"]+"|\w+)){1,2}')
 _FILE_ENDING = re.compile(r"(?i)\.(csv|tsv|txt|tab|parquet|pq|jsonl?|ndjson|xls[xmb]?|ods|gz|zst|zip)$")
 
 
-@stops_cleanly
+@stops_cleanly()
 def read_inputs(
     session: DuckDBPyConnection, staged_settings: DuckDBPyRelation, **staged: DuckDBPyRelation
 ) -> DuckDBPyRelation:

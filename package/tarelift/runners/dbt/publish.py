@@ -14,7 +14,7 @@ from tarelift.sql import identifier, literal
 _log = logging.getLogger("tarelift")
 
 
-@stops_cleanly
+@stops_cleanly()
 def publish_tables(
     session: DuckDBPyConnection, invocation: DuckDBPyRelation, staged_settings: DuckDBPyRelation
 ) -> DuckDBPyRelation:
@@ -25,7 +25,7 @@ def publish_tables(
 
 
 def _publish(con: DuckDBPyConnection, tables: dict[str, dict], path: str) -> list[str]:
-    from tarelift.report import write_report
+    from tarelift.report.page import write_report
 
     folder = PublishFolder(path)
     folder.prepare(tables)

@@ -25,7 +25,7 @@ _SECONDS_BETWEEN_REPORTS = 5
 _BATCHES_PER_WORKER, _MOST_WORKERS = 2, 4
 
 
-@stops_cleanly
+@stops_cleanly()
 def fit_rows(
     session: DuckDBPyConnection,
     this: Any,

@@ -2,19 +2,16 @@
 
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import wraps
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import Any, Literal
 
 from duckdb import DuckDBPyRelation
 
 from tarelift import demo
 from tarelift.errors import InputError
 from tarelift.settings import Settings, parse_settings
-
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
 
 
 class Stopped(Exception):
@@ -36,26 +33,22 @@ class _DbtConsole(logging.Handler):
         fire_event(Note(msg=record.getMessage()), level=level)
 
 
-def stops_cleanly(call: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+@contextmanager
+def stops_cleanly() -> Iterator[None]:
     """For a model's one call: dbt shows what it logs, and an `InputError` as its message alone."""
-
-    @wraps(call)
-    def guarded(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-        logger, console = logging.getLogger("tarelift"), _DbtConsole()
-        level, propagates = logger.level, logger.propagate
-        logger.setLevel(logging.INFO)
-        logger.propagate = False
-        logger.addHandler(console)
-        try:
-            return call(*args, **kwargs)
-        except InputError as error:
-            raise Stopped(str(error)) from None
-        finally:
-            logger.removeHandler(console)
-            logger.setLevel(level)
-            logger.propagate = propagates
-
-    return guarded
+    logger, console = logging.getLogger("tarelift"), _DbtConsole()
+    level, propagates = logger.level, logger.propagate
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    logger.addHandler(console)
+    try:
+        yield
+    except InputError as error:
+        raise Stopped(str(error)) from None
+    finally:
+        logger.removeHandler(console)
+        logger.setLevel(level)
+        logger.propagate = propagates
 
 
 @dataclass(frozen=True)

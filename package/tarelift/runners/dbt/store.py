@@ -35,7 +35,8 @@ class Store:
         """None at all where a table is missing, has lost rows, or was laid out by another release."""
         with suppress(duckdb.CatalogException):
             tables = {name: self.con.sql(f"from {self._relation(name)}") for name in _LAYOUTS}
-            if all(own.columns == _LAYOUTS[name].names for name, own in tables.items()) and self._is_whole():
+            is_alike = all(table.columns == _LAYOUTS[name].names for name, table in tables.items())
+            if is_alike and self._is_whole():
                 return {row[0]: Fingerprint(*row) for row in tables["fingerprints"].fetchall()}
         return {}
 
