@@ -38,7 +38,7 @@ last_looks as materialized (
         count(distinct snapshot) filter (where is_look) as n_snapshots,
         row_number() over () as key_number
     from keyed
-    where key_hash in (select repeated.key_hash from repeated)
+    semi join repeated on keyed.key_hash = repeated.key_hash
     group by key_hash, input, metric, experiment_id, arm, arm_group
 ),
 

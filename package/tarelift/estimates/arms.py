@@ -28,11 +28,11 @@ def from_arms(steps: Steps, shape: Shape, headers: Mapping[str, str], settings: 
     rows, scale = steps.rows, settings.effect_scale
     choices, faults, is_open, is_counts = [], [], ibis.literal(True), ibis.literal(False)
     for form in shape.arm_forms:
-        later = {part for own in shape.arm_forms[shape.arm_forms.index(form) + 1 :] for part in own}
+        later = {part for other in shape.arm_forms[shape.arm_forms.index(form) + 1 :] for part in other}
         telling = arm_columns([part for part in form if part not in later])
         is_given = any_given(rows, telling) if later else ibis.literal(True)
         parts = [[rows[arm + part] for part in ("n", *form)] for arm in ARMS]
-        choices.append((is_given, [_ARM_FORMULAS[form](*own) for own in parts]))
+        choices.append((is_given, [_ARM_FORMULAS[form](*values) for values in parts]))
         faults += [fault.where(is_open & is_given) for fault in _cell_faults(rows, form, headers)]
         if form == _COUNTS:
             is_counts = is_open & is_given
@@ -54,7 +54,9 @@ def from_arms(steps: Steps, shape: Shape, headers: Mapping[str, str], settings: 
     if shape.arm_forms != [_COUNTS]:
         effects.append(compare_means(steps, control, treatment, scale))
         extras["df"] = formulas.welch_df(control, treatment, scale)
-        faults += [own.where(~is_counts) for own in _arm_faults(control, treatment, effects[-1], settings)]
+        faults += [
+            fault.where(~is_counts) for fault in _arm_faults(control, treatment, effects[-1], settings)
+        ]
     effect = effects[0] if len(effects) == 1 else Effect(*map(is_counts.ifelse, *effects))
     if "platform_lift" in rows:
         lift = formulas.compare(control, treatment, "lift")

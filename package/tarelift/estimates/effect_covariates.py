@@ -29,8 +29,8 @@ def read_effect_covariates(
     if not read:
         return {}
     columns = {
-        "effect_levels": ibis.array([ibis.null("string") if own is None else own for own, _ in read]),
-        "effect_values": ibis.array([ibis.null("float64") if own is None else own for _, own in read]),
+        "effect_levels": ibis.array([ibis.null("string") if label is None else label for label, _ in read]),
+        "effect_values": ibis.array([ibis.null("float64") if value is None else value for _, value in read]),
     }
     for position, (name, (_, value)) in enumerate(zip(settings.listed_covariates, read, strict=True)):
         if value is not None:

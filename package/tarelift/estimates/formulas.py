@@ -109,7 +109,7 @@ def critical_value(level: NumericValue | float, df: NumericValue | None = None) 
         return -quantile((1 - level) / 2, df)
     if isinstance(level, float):
         return NormalDist().inv_cdf((1 + level) / 2)
-    usual = ((own, critical_value(own)) for own in (0.95, 0.9))
+    usual = ((common, critical_value(common)) for common in (0.95, 0.9))
     return level.cases(*usual, else_=-quantile((1 - level) / 2))
 
 

@@ -62,7 +62,7 @@ def to_rows(
             f"{settings.estimates_are.title()} give no difference. Unset `tarelift_effect_scale`."
         )
     cells = CellReader(table, settings, f"the {role}" + f" ({source})" * (source != role))
-    carried = {"own_problem": table.problem, "own_fix": table.fix} if has_problems else {}
+    carried = {"given_problem": table.problem, "given_fix": table.fix} if has_problems else {}
     typed = read_columns(cells, role, settings, **_origin(cells, source), **carried)
     _require_level(typed, cells.label, settings)
     rows, shape, headers = typed.rows, typed.shape, typed.headers
@@ -97,9 +97,9 @@ def to_rows(
     judged = first_fault(steps.rows, faults, **columns)
     if has_problems:
         judged = judged.mutate(
-            problem=judged.own_problem.fill_null(judged.problem),
-            fix=judged.own_fix.fill_null(judged.fix),
-            severity=judged.own_problem.isnull().ifelse(judged.severity, "error"),
+            problem=judged.given_problem.fill_null(judged.problem),
+            fix=judged.given_fix.fill_null(judged.fix),
+            severity=judged.given_problem.isnull().ifelse(judged.severity, "error"),
         )
     return in_row_layout(judged)
 
@@ -127,7 +127,8 @@ def _estimate(steps: Steps, shape: Shape, headers: Mapping[str, str], settings: 
     is_stated = rows.estimate.count(where=rows.is_heeded).over(group_by=by_metric) > 0
     return RowEffect(
         Effect(*(is_stated.ifelse(*pair) for pair in zip(stated.effect, arms.effect, strict=True))),
-        [own.where(is_stated) for own in stated.faults] + [own.where(~is_stated) for own in arms.faults],
+        [fault.where(is_stated) for fault in stated.faults]
+        + [fault.where(~is_stated) for fault in arms.faults],
         {
             name: is_stated.ifelse(stated.extras.get(name), arms.extras.get(name))
             for name in stated.extras | arms.extras
@@ -169,8 +170,8 @@ def _identity(rows: ibis.Table, role: str, metric: str, is_of_arms: bool) -> dic
     # Such a placebo is an A/A test's arm, so its daily copies must supersede each other.
     ids = [rows[name] for name in ("placebo_id", "experiment_id") if name in rows]
     if is_of_arms and ids and "variant" in rows:
-        own = ibis.coalesce(*ids) + "/" + rows.variant
-        columns["placebo_id"] = ibis.ifelse(columns["input"] == "placebos", own, None)
+        arm_id = ibis.coalesce(*ids) + "/" + rows.variant
+        columns["placebo_id"] = ibis.ifelse(columns["input"] == "placebos", arm_id, None)
     return columns
 
 

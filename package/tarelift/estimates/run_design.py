@@ -53,8 +53,8 @@ def design_rows(
         raise unreadable(source, error) from None
     # Sorted, so that row numbers repeat from run to run.
     experiments, placebos, tallies = (
-        con.create_table(ibis.util.gen_name(kind), own.order_by(*own.columns).to_pyarrow(), temp=True)
-        for own in _split(table)
+        con.create_table(ibis.util.gen_name(kind), part.order_by(*part.columns).to_pyarrow(), temp=True)
+        for part in _split(table)
     )
     origin = f"estimated from the {kind} ({source})"
     # These tables are under Tarelift's own names, whatever the user's are.
@@ -62,14 +62,11 @@ def design_rows(
     if settings.experiments is not None:
         # The covariates are then columns of that input, and blank for a design's estimates.
         plain = plain.model_copy(update={"effect_covariates": []})
+    place = {"input": ibis.literal(kind), "source": ibis.literal(source), "row_id": ibis.row_number() + 1}
     return [
         to_rows(experiments, "experiments", origin, plain, has_problems=True),
         to_rows(placebos, "placebos", origin, plain),
-        in_row_layout(
-            tallies.mutate(
-                input=ibis.literal(kind), source=ibis.literal(source), row_id=ibis.row_number() + 1
-            )
-        ),
+        in_row_layout(tallies.mutate(**place)),
     ]
 
 
@@ -78,18 +75,11 @@ def estimate_design(table: Any, kind: str, settings: Settings, in_cluster: Apply
     if not isinstance(table, ibis.Table):
         con = ibis.duckdb.connect()
         table = open_table(con, as_given(con, table, kind), kind, settings)
-    experiments, placebos, tallies = _split(
-        run_design(table, kind, settings, f"the {kind}", apply=in_cluster)
-    )
+    ledger = run_design(table, kind, settings, f"the {kind}", apply=in_cluster)
+    experiments, placebos, tallies = _split(ledger)
     failed = experiments.mutate(severity=ibis.literal("error"), n_rows=ibis.null("int64"))
-    issues = ibis.union(
-        *(
-            own.filter(own.problem.notnull())
-            .select(*TEST, "severity", "problem", "fix", "n_rows")
-            .rename(reason="problem")
-            for own in (failed, tallies)
-        )
-    )
+    issues = failed.select(*tallies.columns).union(tallies).rename(reason="problem")
+    issues = issues.filter(issues.reason.notnull())
     reasons = issues.filter(issues.severity == "error").reason.as_table().distinct().to_pyarrow()["reason"]
     if len(reasons):
         listed = "; ".join(sorted(reasons.to_pylist()))
@@ -97,7 +87,7 @@ def estimate_design(table: Any, kind: str, settings: Settings, in_cluster: Apply
     tables = experiments.filter(experiments.problem.isnull()).drop("problem", "fix"), placebos, issues
     if in_cluster:
         return Estimated(*tables)
-    return Estimated(*(own.order_by(*own.columns).to_pyarrow().to_pandas() for own in tables))
+    return Estimated(*(part.order_by(*part.columns).to_pyarrow().to_pandas() for part in tables))
 
 
 def run_design(

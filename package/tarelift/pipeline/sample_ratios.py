@@ -25,9 +25,9 @@ def sample_ratio_findings(estimates: Estimates) -> pa.Table:
     rows = np.flatnonzero((control >= 1) & (treatment >= 1) & np.isfinite(control + treatment))
     control, treatment, meant = control[rows], treatment[rows], planned[rows]
     unplanned = np.flatnonzero(np.isnan(meant))
-    for own in np.split(unplanned, np.flatnonzero(np.diff(metric[rows[unplanned]])) + 1):
-        if len(own):
-            meant[own] = _evident_share(control[own], treatment[own])
+    for part in np.split(unplanned, np.flatnonzero(np.diff(metric[rows[unplanned]])) + 1):
+        if len(part):
+            meant[part] = _evident_share(control[part], treatment[part])
     is_off = _p_value(control, treatment, meant) < _FALSE_ALARMS
     subjects = table.select(["metric", "placebo_group", "experiment_id", "variant"]).take(rows[is_off])
     return finding_rows(

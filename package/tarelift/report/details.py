@@ -15,11 +15,11 @@ _SAMPLE = """
 with ranked as (
     select
         tests.*,
-        row_number() over (own order by estimate, name, std_error) - 1 as place,
-        count(*) over own as n
+        row_number() over (peers order by estimate, name, std_error) - 1 as place,
+        count(*) over peers as n
     from ({tests}) as tests
     semi join drawn_groups using (metric, placebo_group)
-    window own as (partition by metric, placebo_group)
+    window peers as (partition by metric, placebo_group)
 )
 from ranked
 where n <= $most or place = 0 or place * ($most - 1) // (n - 1) > (place - 1) * ($most - 1) // (n - 1)
@@ -37,7 +37,8 @@ select metric, placebo_group, experiment_id as name, variant, estimate, std_erro
 # Finding each metric's cut-off first spares a sort of every row.
 _TOP_EFFECTS = """
 with keyed as not materialized (
-    select effects.*, {key} as key from judged_effects as effects join metrics using (metric) where {chosen}
+    select effects.*, modelled_as = 'log ratio' as is_lift, {key} as key
+    from judged_effects as effects join metrics using (metric) where {chosen}
 ),
 cutoffs as (
     select metric, max(key, $most)[-1] as cutoff from keyed group by all
@@ -52,6 +53,7 @@ join experiment_estimates as given using (metric, experiment_id, variant)
 order by key desc, experiment_id, variant
 """
 
+_DRAWN_COVERAGE = "from calibration semi join drawn_groups using (metric, placebo_group) order by level"
 _COVERAGE = """
 select metric, level,
     weighted_avg(raw_coverage, n_placebos) as raw_coverage,
@@ -92,9 +94,8 @@ def read_details(
     metrics = [summary.metric for summary in summaries]
 
     def read(table: str, where: str = "true", order: str = "all") -> dict[str, list[Row]]:
-        return outputs.by_metric(
-            f"from {table} where {_CHOSEN} and {where} order by {order}", metrics=metrics
-        )
+        query = f"from {table} where {_CHOSEN} and {where} order by {order}"
+        return outputs.by_metric(query, metrics=metrics)
 
     parts: tuple[dict[str, list], ...] = (
         _read_groups(outputs, metrics, n_groups, only_group),
@@ -105,7 +106,7 @@ def read_details(
         read("launch_policies", order="alpha"),
         read("impact", "(team = 'all') != (period = 'all')", "period, n_launches desc, team"),
     )
-    return [Detail(own, level, *(part.get(own.metric, []) for part in parts)) for own in summaries]
+    return [Detail(row, level, *(part.get(row.metric, []) for part in parts)) for row in summaries]
 
 
 def list_effects(outputs: Outputs, metrics: list[str], most: int) -> dict[str, list[Row]]:
@@ -152,17 +153,11 @@ def _read_groups(outputs: Outputs, metrics: list[str], most: int, only: str | No
     parts = (
         outputs.by_metric(_SAMPLE.format(tests=_PLACEBOS), most=MAX_PLACEBOS),
         outputs.by_metric(_SAMPLE.format(tests=_EXPERIMENTS), most=MAX_EXPERIMENTS),
-        outputs.by_metric(
-            "from calibration semi join drawn_groups using (metric, placebo_group) order by level"
-        ),
+        outputs.by_metric(_DRAWN_COVERAGE),
     )
-    return {
-        metric: [
-            Group(
-                bias,
-                *([row for row in part[metric] if row.placebo_group == bias.placebo_group] for part in parts),
-            )
-            for bias in groups
-        ]
-        for metric, groups in outputs.by_metric("from drawn_groups order by rank").items()
-    }
+    groups: dict[str, list[Group]] = {}
+    for bias in outputs.rows("from drawn_groups order by rank"):
+        metric, name = bias.metric, bias.placebo_group
+        rows = ([row for row in part[metric] if row.placebo_group == name] for part in parts)
+        groups.setdefault(metric, []).append(Group(bias, *rows))
+    return groups
