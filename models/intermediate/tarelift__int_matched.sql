@@ -60,7 +60,9 @@ launches as (
         bool_or(is_launched) != bool_and(is_launched) as is_disputed,
         if(is_disputed, null, bool_or(is_launched)) as agreed
     from checked
-    where input = 'experiments' and is_launched is not null and is_current and repeat_kind is distinct from 'undated'
+    where
+        input = 'experiments' and is_launched is not null
+        and is_current and repeat_kind is distinct from 'undated'
     group by experiment_id, variant
 ),
 

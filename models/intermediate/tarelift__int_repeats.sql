@@ -33,7 +33,7 @@ last_looks as materialized (
         arm_group,
         max(snapshot) as last_snapshot,
         -- Of rows that tie for the first look, the noisiest counts.
-        min({'snapshot': snapshot, 'negated': -coalesce(first_std_error, std_error)})
+        min(struct_pack(snapshot, negated := -coalesce(first_std_error, std_error)))
         filter (where is_look) as first_look,
         count(distinct snapshot) filter (where is_look) as n_snapshots,
         row_number() over () as key_number

@@ -120,7 +120,14 @@ def _estimates(matched: pa.Table) -> Iterator[pa.Table]:
     order = pc.sort_indices(matched, _INPUT_ORDER)
     for role, layout in (("experiments", EXPERIMENTS), ("placebos", PLACEBOS)):
         is_used = pc.and_(pc.equal(matched["input"], role), pc.equal(matched["outcome"], "used"))
-        yield matched.select(layout.names).cast(layout).take(order.filter(is_used.take(order)))
+        rows = order.filter(is_used.take(order))
+        columns = [
+            pa.nulls(len(rows), kind)
+            if matched[name].null_count == len(matched)
+            else matched[name].take(rows)
+            for name, kind in zip(layout.names, layout.types, strict=True)
+        ]
+        yield pa.table(columns, layout.names).cast(layout)
 
 
 def _notices(issues: pa.Table) -> list[str]:

@@ -36,8 +36,8 @@ def test_columns_may_mix_numbers_with_text():
 
 
 def test_an_unusable_row_raises():
-    with pytest.raises(tarelift.InputError, match=r"Row 2 .* control arm's mean is zero"):
-        tarelift.analyze(pd.DataFrame(COUNTS | {"control_conversions": [1, 1, 0, 1]}))
+    with pytest.raises(tarelift.InputError, match=r"Row 2 .* is not a count"):
+        tarelift.analyze(pd.DataFrame(COUNTS | {"control_conversions": [1, 1, -1, 1]}))
 
 
 @pytest.mark.parametrize("change", [{"estimate": 1e308}, {"std_error": 1e-31}, {"is_ratio": True}])

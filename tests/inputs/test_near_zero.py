@@ -50,7 +50,7 @@ def test_trials_without_events_in_an_arm_all_count():
 def test_without_an_effect_counts_show_none(scale):
     """Every outcome is weighed by its chance, so no simulation error enters."""
     y0, y1 = (own.ravel() for own in np.mgrid[:130, :130])
-    designs = [(expected, share) for expected in (8, 16, 30, 80) for share in (0.5, 0.1, 0.9)]
+    designs = [(expected, share) for expected in (8, 16, 30, 40, 50, 80) for share in (0.5, 0.1, 0.9)]
     given = pd.concat(
         counts(round(expected * (1 - share) / RATE), y0, round(expected * share / RATE), y1)
         for expected, share in designs

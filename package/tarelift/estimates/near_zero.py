@@ -35,7 +35,7 @@ def compare_means(steps: Steps, control: Arm, treatment: Arm, scale: EffectScale
     slope = (lift.abs() > 1e-6).ifelse(log_ratio / lift, 1)
     tested = capped_error(log_ratio, log_error, slope * formulas.root(old_noise + new_noise) / old)
     error = (log_error > 0.2).ifelse(ratio * blend(log_error, tested, ramp(log_error, 0.2, 0.4)), error)
-    effect = Effect(lift, *steps.keep(error), is_ratio)
+    effect = Effect(lift, steps.keep(error)[0], is_ratio)
     return effect if scale == "lift" else formulas.as_log_ratio(effect)
 
 
@@ -55,7 +55,7 @@ def mend_stated(steps: Steps, stated: Effect) -> Effect:
     tested = capped_error(log_ratio, log_error, log_ratio.abs() / score)
     mended = ratio * blend(log_error, tested, ramp(log_ratio.abs(), 2, 3))
     error = (is_ratio & (log_ratio.abs() > 2) & (error > 0)).ifelse(mended, error)
-    return Effect(lift, *steps.keep(error), is_ratio)
+    return Effect(lift, steps.keep(error)[0], is_ratio)
 
 
 def capped_error(estimate: NumericValue, delta: NumericValue, tested: NumericValue) -> NumericValue:

@@ -21,7 +21,6 @@ from tarelift.settings.reading import EffectScale
 
 # Wald's formulas take over as the smallest of the four counts of outcomes goes from one to the other.
 _FEW, _MANY = 20, 50
-_PAD = 0.32
 
 
 class _Score(NamedTuple):
@@ -46,7 +45,9 @@ def compare_counts(
         is_sound.ifelse(ibis.greatest(ibis.least(y0 + y1, n0 + n1 - 0.5), 0.5) / (n0 + n1), None),
         ramp(ibis.least(y0, n0 - y0, y1, n1 - y1), _FEW, _MANY),
     )
-    old, new = steps.keep(*(is_sound.ifelse(_padded(*arm, pooled), None) for arm in ((n0, y0), (n1, y1))))
+    old, new = steps.keep(
+        *(is_sound.ifelse(_padded(*arm, pooled, n0 + n1), None) for arm in ((n0, y0), (n1, y1)))
+    )
     value, null_error = steps.keep(
         2 * (new.sqrt().asin() - old.sqrt().asin()) / formulas.root(1 / n0 + 1 / n1),
         formulas.root(pooled * (1 - pooled) * (1 / n0 + 1 / n1)),
@@ -63,20 +64,22 @@ def compare_counts(
     return Effect(estimate, error, ibis.literal(scale == "lift"))
 
 
-def _padded(n: NumericValue, conversions: NumericValue, pooled: NumericValue) -> NumericValue:
-    events, failures = _pad(conversions, n * pooled), _pad(n - conversions, n * (1 - pooled))
-    return (conversions + events) / (n + events + failures)
+def _padded(
+    n: NumericValue, conversions: NumericValue, pooled: NumericValue, total: NumericValue
+) -> NumericValue:
+    events = _pad(conversions, n * pooled, n / total)
+    return (conversions + events) / (n + events + _pad(n - conversions, n * (1 - pooled), n / total))
 
 
-def _pad(count: NumericValue, expected: NumericValue) -> NumericValue:
-    """A pad of 1/4 takes the bias out of a count's square root, and 3/8 steadies its variance (Anscombe).
-    Ours lies between, where neither drift nor false wins grow with arms of 10% and 90%.
+def _pad(count: NumericValue, expected: NumericValue, share: NumericValue) -> NumericValue:
+    """A quarter takes the bias out of a count's square root. An eighth more, shared by the arms' sizes,
+    favours neither and steadies its variance.
 
-    Less is needed where hardly an event is expected. A zero gets up to a half, so that it turns significant
-    about where the exact mid-p test does.
+    A count far below what is expected gets up to a half, so that it turns significant about where the exact
+    mid-p test does. Less is needed where hardly an event is expected. The slopes were chosen by enumerating
+    all outcomes without an effect, for the least drift at under 3% of false wins.
     """
-    most = (count == 0).ifelse((expected / 6).clip(_PAD, 0.5), _PAD)
-    return ibis.least(expected / 3, most)
+    return ibis.least(ibis.greatest(1 / 4 + share / 8, expected / 5 - count / 3), 0.5, expected / 4)
 
 
 def _difference_error(
@@ -94,9 +97,10 @@ def _log_ratio(
 ) -> tuple[NumericValue, NumericValue]:
     """The score measures only small log ratios, so large or clear ones move to that of the padded rates."""
     old, new, error = score.old, score.new, score.null_error / score.pooled
-    small = score.value * error
-    weight = ibis.greatest(ramp(small.abs(), 1, 4), score.is_clear)
-    (estimate,) = steps.keep(blend(small, formulas.log(new / old), weight))
+    small, large = steps.keep(score.value * error, formulas.log(new / old))
+    # Where a small arm is the higher, the score overstates the ratio, and must give way sooner.
+    is_large = (small.abs() > large.abs()).ifelse(ramp(small.abs(), 1, 2), ramp(small.abs(), 1, 4))
+    (estimate,) = steps.keep(blend(small, large, ibis.greatest(is_large, score.is_clear)))
     delta = formulas.root((1 - old) / old / n0 + (1 - new) / new / n1)
     tested = (score.value.abs() > 1e-6).ifelse(estimate / score.value, error)
     return estimate, capped_error(estimate, delta, tested)
