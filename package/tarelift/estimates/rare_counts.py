@@ -57,7 +57,12 @@ def compare_counts(
     if scale == "difference":
         few = wald.estimate, _difference_error(score, wald.estimate, n0, n1)
     else:
-        log_ratio, error = _log_ratio(steps, score, n0, n1)
+        # What a low count gets beyond a quarter is for the test's sake, and would understate a large ratio.
+        before, after = (
+            (y > 0).ifelse(ibis.least(rate, (y + 1 / 4) / n), rate)
+            for rate, n, y in ((old, n0, y0), (new, n1, y1))
+        )
+        log_ratio, error = _log_ratio(steps, score, formulas.log(after / before), n0, n1)
         few = (log_ratio.exp() - 1, log_ratio.exp() * error) if scale == "lift" else (log_ratio, error)
     ends = steps.keep(*few, *wald[:2])
     estimate, error = ((many > 0).ifelse(blend(ends[i], ends[i + 2], many), ends[i]) for i in (0, 1))
@@ -93,11 +98,11 @@ def _difference_error(
 
 
 def _log_ratio(
-    steps: Steps, score: _Score, n0: NumericValue, n1: NumericValue
+    steps: Steps, score: _Score, of_rates: NumericValue, n0: NumericValue, n1: NumericValue
 ) -> tuple[NumericValue, NumericValue]:
-    """The score measures only small log ratios, so large or clear ones move to that of the padded rates."""
+    """The score measures only small log ratios, so large or clear ones move to the one `of_rates`."""
     old, new, error = score.old, score.new, score.null_error / score.pooled
-    small, large = steps.keep(score.value * error, formulas.log(new / old))
+    small, large = steps.keep(score.value * error, of_rates)
     # Where a small arm is the higher, the score overstates the ratio, and must give way sooner.
     is_large = (small.abs() > large.abs()).ifelse(ramp(small.abs(), 1, 2), ramp(small.abs(), 1, 4))
     (estimate,) = steps.keep(blend(small, large, ibis.greatest(is_large, score.is_clear)))
