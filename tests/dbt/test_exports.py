@@ -15,7 +15,7 @@ one;control;orders;14.01.2026;2.000;200;;
 one;b;orders;14.01.2026;2.000;220;;
 one;c;orders;14.01.2026;2.000;180;;
 one;c;orders;14.01.2026;2.000;999;;ja
-one;d;orders;14.01.2026;2.000;0;;
+one;d;orders;14.01.2026;2.000;-1;;
 two;control;orders;14.01.2026;2.000;200;;ja
 two;b;orders;14.01.2026;2.000;200;;ja
 aa;control;orders;13.01.2026;1.000;100;ja;
@@ -66,6 +66,6 @@ def test_asos_snapshots_give_its_last_looks(tmp_path):
 def test_upworthy_counts_run_as_they_are(tmp_path):
     run = dbt(tmp_path, experiments=shared("data/upworthy/counts.csv"))
     counts = pd.read_csv(shared("data/upworthy/counts.csv"))
-    is_empty = (counts.control_conversions == 0) | (counts.treatment_conversions == 0)
+    is_empty = (counts.control_conversions == 0) & (counts.treatment_conversions == 0)
     assert run["input_issues"].row_id.tolist() == (np.flatnonzero(is_empty) + 1).tolist()
     assert run["experiment_estimates"].is_ratio.tolist() == [True] * (~is_empty).sum()

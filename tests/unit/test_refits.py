@@ -85,6 +85,8 @@ def test_two_rows_that_swap_their_values_are_a_change(programme):
 
 def test_the_primary_metric_refits_only_the_metrics_whose_launches_it_chooses(programme):
     programme.experiments["is_launched"] = programme.experiments.metric.map({CHURN: True}).astype("boolean")
+    # A variant's launch would reach its other metrics.
+    programme.experiments["variant"] = programme.experiments.metric.map({CHURN: "apart"})
     programme.edit(CONVERSION, "ab_001", 0.2)
     programme.refit()
     assert programme.refit(primary_metric=CONVERSION) == {CONVERSION, REVENUE}
