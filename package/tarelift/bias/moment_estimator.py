@@ -32,6 +32,10 @@ class Unbiased:
     `estimate` has its bias removed and `noise` is the error that is its own. `group_variance` is the
     error that it shares with its placebo group, `common_variance` the one that it shares with the
     whole metric, and `noise_variance_sd` the doubt about `noise` squared.
+
+    Those describe an ordinary error. An experiment's own error is N(0, noise² * stretch[:, j]) with the
+    probability chance[:, j]. Column 0 is the ordinary one, and has company only where placebos are wild.
+    `wild_doubt` is the posterior sd of the log odds of the other columns.
     """
 
     estimate: Floats
@@ -40,6 +44,9 @@ class Unbiased:
     group_variance: Floats
     common_variance: float
     noise_variance_sd: Floats
+    stretch: Floats
+    chance: Floats
+    wild_doubt: float
 
 
 def remove_bias(fit: BiasFit, groups: slice, rows: slice) -> Unbiased:
@@ -97,6 +104,9 @@ def remove_bias(fit: BiasFit, groups: slice, rows: slice) -> Unbiased:
         (offset_variance * group_mean(group, doubted, n_groups) ** 2)[group] / gain**2,
         common_variance * float(np.mean(doubted / gain)) ** 2,
         bias_variance_sd * (doubted / gain) ** 2,
+        np.ones((len(group), 1)),
+        np.ones((len(group), 1)),
+        0.0,
     )
 
 
