@@ -16,7 +16,7 @@ models:
       - name: model
         data_type: varchar
         description: >-
-          The bias model that was fitted: `normal`, `student_t`, `inflated` or `binomial`, after `paired`
+          The likeliest bias model: `normal`, `student_t`, `inflated` or `binomial`, after `paired`
           where placebos share an experiment's bias. `paired` alone is normal.
       - name: status
         data_type: varchar
@@ -45,7 +45,7 @@ models:
       - name: inflation
         data_type: double
         description: >-
-          Posterior mean of the factor on standard errors. It is 1 unless the model is `inflated`.
+          Posterior mean of the factor on standard errors. It is 1 unless `inflated` has weight.
       - name: tail_dof
         data_type: double
         description: Posterior mean of the degrees of freedom. NULL unless the model is `student_t`.
@@ -69,3 +69,8 @@ models:
       - name: divergences
         data_type: bigint
         description: The number of divergent transitions. NULL for the exact engine.
+      - name: prob_biased
+        data_type: double
+        description: >-
+          The chance that the placebos are not clean. The other columns describe the bias if so, and
+          experiments are adjusted by this share of it. It is 1 under your own bias priors.

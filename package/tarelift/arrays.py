@@ -32,6 +32,11 @@ def steps(values: Floats) -> Floats:
     return values[..., 1:] - values[..., :-1]
 
 
+def ramp(values: Floats, start: float | Floats, end: float | Floats) -> Floats:
+    """0 at `start`, rising in a line to 1 at `end`: a threshold without a jump."""
+    return np.clip((values - start) / (end - start), 0, 1)
+
+
 def normal_pdf(z: Floats) -> Floats:
     return np.exp(-0.5 * z * z - 0.5 * np.log(2 * np.pi))
 

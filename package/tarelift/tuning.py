@@ -22,3 +22,72 @@ REMAINDER_BANDWIDTH, REMAINDER_BAR, FEW_FOR_TAILS = 0.8, 2.0, 80
 # The share of a dropped remainder's variance that the bands keep, from no experiments to very many, and
 # the number at which it is half way. Set so that 90% bands cover at least 85% on smooth shapes.
 REMAINDER_DOUBT, MANY_FOR_REFERENCE = (0.15, 0.75), 8000
+
+# The default priors for bias. The scale of a group's bias, in its unit: the write-up's, whose errors are 1.
+BIAS_WIDTH = 2.0
+# The odds that it has none. Set on a grid of simulated biases, for the most power beside clean placebos at
+# which 90% intervals from 3 placebos cover about 84% at worst.
+CLEAN_ODDS = 0.75
+# The prior sd of the bias per unit of true effect: a method seldom shows under half of an effect.
+SLOPE_SD = 0.3
+# The prior mean of `inflation` - 1: ignoring clusters often doubles a standard error.
+MEAN_EXCESS = 1.0
+# A placebo whose standard error is this many times its group's smaller errors begins to lose its say in the
+# unit, and at the second is left out: it has under a ten-thousandth of their precision.
+NOISY_PLACEBO, IDLE_PLACEBO = 3.0, 100.0
+# Unless its error is beyond this many standard errors, which chance gives one placebo in 16,000.
+TELLING_Z = 4.0
+
+# Averaging the placebo models. The prior odds of `student_t`, and of `inflated`, against `normal`: each
+# leads only with a Bayes factor that Jeffreys calls strong.
+RIVAL_ODDS = 0.1
+# This many placebos are too few to show a rival.
+FEW_FOR_RIVALS = 4
+# A rival is admitted by degrees, as its score test runs between these. They were set so that about one normal
+# group in twenty pays for fitting it. The score for kurtosis is taken over a bar, which grows by this much
+# with each placebo up to this cap, because few placebos can't show a high kurtosis.
+INFLATION_SCREEN, KURTOSIS_SCREEN, KURTOSIS_BAR = (1.5, 2.5), (0.8, 1.3), (1 / 12, 1.6)
+# This much is taken off each model's weight, and off the chance of no bias, so that most groups carry only
+# one model. Set for speed.
+NEGLIGIBLE_MODEL, NEGLIGIBLE_CLEAN = 0.05, 0.001
+
+# Overlapping placebos. This many are too few to show it. Neighbours overlap if their correlation is
+# CORRELATED standard errors above 0 and their stride is above 2 + STRIDE_SLACK / n. Set so that independent
+# placebos are thinned in under 1% of groups of 8, and about 0.1% of groups of 20.
+FEW_FOR_OVERLAP, CORRELATED, STRIDE_SLACK = 7, 1.5, 40
+# Placebos without standard errors must be correlated by this many standard errors, and by this much.
+WANDERING = (3.0, 0.5)
+# Each sign counts by degrees, between these multiples of its bar.
+OVERLAP_ONSET = (0.6, 1.0)
+
+# What the effect distribution receives. These were set by hand on simulated programmes, for totals that are
+# right under real faults and that one placebo can't make jump.
+# The sizes that a bias may have, in standard errors, when the evidence for it is weighed.
+BIAS_SIZES = (0.35, 0.7, 1.4, 2.8)
+# The odds of a mean bias without a spread, and of a spread without a mean, against both.
+LONE_FAULT_ODDS = 0.5
+# The prior odds of inflation, and the posterior chance from which it begins to count.
+INFLATION_ODDS, INFLATION_ONSET = 0.4, 0.3
+# The prior sd of its square less 1, which is that of doubled errors, and how far groups differ in that as a
+# share of their metric's.
+INFLATION_SIZE, INFLATION_SPREAD = 3.0, 0.5
+# The prior chance of glitches, and the posterior chance from which they begin to count.
+WILD_PRIOR, WILD_ONSET = 0.2, 0.3
+# The least and the most share of glitches, and their least and most size in ordinary errors.
+GLITCH_SHARES, GLITCH_SIZES = (0.002, 0.3), (2.0, 300.0)
+# Where their sizes spread, the share beyond a size falls as this power of it: a Student-t's with 2.5 df.
+GLITCH_SPREAD = 2.5
+# A metric's rate of glitches counts as this many of a group's own.
+GLITCHES_LENT = 3
+# The most placebos' worth of evidence about glitches.
+MOST_FOR_GLITCHES = 2000
+# The fit against which glitches are judged cuts errors off at this many robust sds.
+WINSOR_Z = 2.5
+# Between these numbers of placebos a group comes to be judged by its own spread, and not its metric's.
+OWN_SCALE = (3, 10)
+# Each other group counts as this many placebos against a group's own bias variance, in its weights.
+OWN_WEIGHTS = 4
+# With more groups than this, one stands apart between these multiples of the scatter that has this chance.
+FEW_FOR_APART, APART_ONSET, APART_CHANCE = 4, (1.5, 3.0), 1e-4
+# Between these ratios of their doubt to the moments', the user's priors take over.
+PRIORS_ONSET = (1.0, 0.7)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import tarelift
 from tests.support import WRITE_UP_PRIORS
@@ -17,16 +17,13 @@ def one_group(estimate, std_error, placebos, errors, **settings):
     return result.effects.iloc[0], result.bias.iloc[0]
 
 
-def many_groups(rng, n_groups, n_placebos, bias_mean, bias_sd):
-    names = np.arange(n_groups).astype(str)
-
-    def tests(groups, effect):
-        estimate = rng.normal(effect + bias_mean, np.hypot(1, bias_sd), len(groups))
-        return pd.DataFrame({"placebo_group": groups, "estimate": estimate, "std_error": 1.0})
-
-    return tarelift.analyze(
-        tests(names, 2).assign(experiment_id=names), tests(np.repeat(names, n_placebos), 0)
-    ).effects
+def many_groups(n_placebos, bias_mean, bias_sd, **settings):
+    """An estimate of 0 in each group."""
+    names = np.char.zfill(np.arange(len(bias_mean)).astype(str), 6)
+    experiments = pd.DataFrame({"placebo_group": names, "estimate": 0.0, "std_error": 1.0})
+    errors = np.random.default_rng(0).normal(bias_mean, np.hypot(1, bias_sd), (n_placebos, len(names)))
+    placebos = pd.concat([experiments] * n_placebos).assign(estimate=errors.ravel())
+    return tarelift.analyze(experiments.assign(experiment_id=names), placebos, **settings).effects
 
 
 @pytest.mark.parametrize(("n", "spread"), [(1, 1), (3, 0), (3, 40), (20, 1), (2000, 0.5)])
@@ -36,7 +33,10 @@ def test_quadrature_matches_a_dense_grid(n, spread):
     placebos = rng.normal(1, np.hypot(errors, spread))
     effect, bias = one_group(4.0, 1.0, placebos, errors, bias_model="normal")
 
-    unit = max(np.median(errors), np.sqrt(np.mean(placebos**2)))
+    # The default priors, as the manual gives them.
+    size = np.sort(np.hypot(placebos, errors))[(n - 1) // 4] + np.maximum(abs(placebos) - 4 * errors, 0)
+    say = np.minimum(3 * size / errors, 1) ** 4
+    unit = max(np.average(errors, weights=say), np.sqrt(np.average(placebos**2, weights=say)))
     sd = (np.arange(6000) + 0.5) * (40 * unit if n < 100 else 1) / 6000
     weight = 1 / (errors**2 + sd[:, None] ** 2)
     precision = weight.sum(axis=1) + (2 * unit) ** -2
@@ -44,12 +44,16 @@ def test_quadrature_matches_a_dense_grid(n, spread):
     log_mass = 0.5 * (
         np.log(weight).sum(axis=1) - np.log(precision) - weight @ placebos**2 + precision * mean**2
     )
-    mass = np.exp(log_mass - log_mass.max() - sd / (2 * unit))
-    mass /= mass.sum()
-    posterior = stats.norm(4 - mean, np.sqrt(1 + sd**2 + 1 / precision))
-    below = mass @ posterior.cdf(0)
+    log_mass += np.log(2 * sd[0] / (2 * unit) ** 2) - sd / (2 * unit)
+    mass = special.softmax(log_mass)
+    log_clean = np.log(0.75) - np.log(errors).sum() - 0.5 * np.sum((placebos / errors) ** 2)
+    clean = max(special.expit(log_clean - special.logsumexp(log_mass)) - 0.001, 0) / 0.999
+    posterior = stats.norm(4 - np.append(mean, 0), np.sqrt(1 + np.append(sd**2 + 1 / precision, 0)))
+    averaged = np.append((1 - clean) * mass, clean)
+    below = averaged @ posterior.cdf(0)
+    assert bias.prob_biased == pytest.approx(1 - clean, abs=1e-4)
     assert [bias.bias_mean, bias.bias_sd] == pytest.approx([mass @ mean, mass @ sd], rel=1e-4)
-    assert mass @ posterior.cdf(effect.adjusted_lower) == pytest.approx(0.05, abs=1e-5)
+    assert averaged @ posterior.cdf(effect.adjusted_lower) == pytest.approx(0.05, abs=1e-5)
     assert np.interp(bias.bias_sd_upper, sd + sd[0], np.cumsum(mass)) == pytest.approx(0.95, abs=1e-3)
     assert effect.calibrated_p_value == pytest.approx(2 * min(below, 1 - below), rel=1e-3)
     new_bias = np.sqrt(sd**2 + 1 / precision)
@@ -82,14 +86,27 @@ def test_exact_engine_matches_the_write_up_model_in_pymc():
 
 
 @pytest.mark.parametrize("n_placebos", [3, 5, 10, 30])
-@pytest.mark.parametrize(("bias_mean", "bias_sd"), [(0, 0), (1, 1), (0, 3), (40, 0), (0, 40), (40, 40)])
-def test_default_intervals_cover_and_are_not_wasteful(n_placebos, bias_mean, bias_sd):
-    effects = many_groups(np.random.default_rng(0), 2000, n_placebos, bias_mean, bias_sd)
-    coverage = ((effects.adjusted_lower < 2) & (effects.adjusted_upper > 2)).mean()
-    width = (effects.adjusted_upper - effects.adjusted_lower).mean() / (2 * 1.645 * np.hypot(1, bias_sd))
-    assert coverage >= 0.85
-    assert n_placebos < 30 or coverage <= 0.95
-    assert n_placebos < 10 or width <= 1.4
+def test_default_intervals_cover_any_bias_and_are_not_wasteful(n_placebos):
+    """Given its placebos, an interval's chance of covering has a closed form."""
+    biases = [(mean, sd) for mean in (0, 0.5, 1, 2, 40) for sd in (0, 0.7, 1.2, 2, 4, 40)]
+    mean, sd = np.repeat(biases, 3000 // n_placebos, axis=0).T
+    effects, sd = many_groups(n_placebos, mean, sd), np.hypot(1, sd)
+    error = stats.norm(mean, sd)
+    coverage = error.cdf(-effects.adjusted_lower) - error.cdf(-effects.adjusted_upper)
+    width = (effects.adjusted_upper - effects.adjusted_lower).to_numpy() / (2 * 1.645 * sd)
+    coverage, width = (values.reshape(len(biases), -1).mean(axis=1) for values in (coverage, width))
+    print(n_placebos, "coverage", coverage.min(), coverage.max())
+    assert coverage.min() >= 0.8
+    assert n_placebos < 30 or coverage.max() <= 0.95
+    assert n_placebos < 10 or width.max() <= 1.4
+
+
+@pytest.mark.parametrize(("n_placebos", "least"), [(3, 0.55), (10, 0.7), (30, 0.75)])
+def test_clean_placebos_leave_a_test_most_of_its_power(n_placebos, least):
+    effects = many_groups(n_placebos, np.zeros(1000), np.zeros(1000), interval_level=0.95)
+    power = stats.norm.cdf(stats.norm.ppf([0.975, 0.8]).sum() + effects.adjusted_lower).mean()
+    print(n_placebos, "power", power)
+    assert power >= least
 
 
 def test_bias_priors_alone_adjust_by_the_closed_form():

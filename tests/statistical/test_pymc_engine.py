@@ -45,6 +45,17 @@ def test_exact_models_agree_with_sampling(model, covariates, unit):
     assert sampled.traces["effect", "all"].posterior["bias_mean"].shape == (4, 1000)
 
 
+@pytest.mark.parametrize("last", [0.4, pytest.param(5.5, marks=pytest.mark.full)])
+def test_sampling_averages_the_same_models_by_default(last):
+    """Clean placebos give weight to no bias, and one that is far out shares it with `student_t`."""
+    data = pd.DataFrame({"estimate": [*stats.norm.ppf(np.linspace(0.1, 0.9, 11)), last], "std_error": 1.0})
+    exact, sampled = (tarelift.analyze(EXPERIMENT, data, engine=engine) for engine in ("exact", "pymc"))
+    found, expected = (result.effects.filter(regex="^adjusted").to_numpy() for result in (exact, sampled))
+    assert found == pytest.approx(expected, abs=0.08)
+    assert sampled.bias.bias_sd[0] == pytest.approx(exact.bias.bias_sd[0], abs=0.05)
+    assert sampled.bias[["model", "engine"]].iloc[0].tolist() == [exact.bias.model[0], "pymc"]
+
+
 def test_any_prior_matches_a_dense_grid():
     priors = {
         "bias_mean": {"dist": "Laplace", "mu": 0, "b": 1},

@@ -23,7 +23,8 @@ class Tests(Rowwise):
     """Experiments or placebos. `group` counts from 0, and a `std_error` of 0 means that there is none.
 
     Tests with the same `pair` share one bias; -1 is none. A missing covariate or `day` is NaN. `counts`
-    has no columns, or the control's size and conversions and then the treatment's.
+    has no columns, or the control's size and conversions and then the treatment's. `df` is the standard
+    error's degrees of freedom, and infinite where it is as good as known.
     """
 
     estimate: Floats
@@ -34,12 +35,14 @@ class Tests(Rowwise):
     day: Floats
     covariates: Floats
     counts: Floats
+    df: Floats
 
     @classmethod
     def plain(cls, estimate: Floats, std_error: Floats, group: Ints) -> "Tests":
         n = len(group)
         empty = np.empty((n, 0))
-        return cls(estimate, std_error, group, np.zeros(n), np.full(n, -1), np.full(n, np.nan), empty, empty)
+        unpaired, undated, df = np.full(n, -1), np.full(n, np.nan), np.full(n, np.inf)
+        return cls(estimate, std_error, group, np.zeros(n), unpaired, undated, empty, empty, df)
 
 
 class Membership:
@@ -89,3 +92,20 @@ def padded_median(values: Floats, present: Bools) -> Floats:
 def group_mean(group: Ints, values: Floats | Bools, n_groups: int) -> Floats:
     """0 for an empty group."""
     return np.bincount(group, values, n_groups) / np.maximum(np.bincount(group, minlength=n_groups), 1)
+
+
+def weighted_mean(group: Ints, values: Floats, weight: Floats, n_groups: int) -> Floats:
+    """0 for a group without weight."""
+    return np.bincount(group, weight * values, n_groups) / np.maximum(
+        np.bincount(group, weight, n_groups), 1e-300
+    )
+
+
+def group_quantile(group: Ints, values: Floats, n_groups: int, probability: float) -> Floats:
+    """The value at or below that rank, but a median lies between two. 0 for an empty group."""
+    count = np.bincount(group, minlength=n_groups)
+    ordered = np.append(values[np.lexsort((values, group))], 0)
+    rank, start = (count - 1) * probability, np.cumsum(count) - count
+    ranks = np.floor(rank), np.ceil(rank) if probability == 0.5 else np.floor(rank)
+    low, high = (ordered[np.where(count > 0, start + end.astype(np.int64), -1)] for end in ranks)
+    return (low + high) / 2

@@ -3,12 +3,13 @@
 import numpy as np
 
 from tarelift.arrays import Floats
-from tarelift.bias.batches import group_mean
+from tarelift.bias.batches import weighted_mean
 from tarelift.bias.evidence import ErrorReadings
 from tarelift.bias.model import Model
 from tarelift.bias.normal import normal
 from tarelift.bias.posterior import integrate
 
+# With fewer, the spread between groups has no finite posterior mean under a flat prior.
 _MIN_LENDERS = 4
 
 
@@ -23,22 +24,27 @@ def borrow(placebos: ErrorReadings, n_groups: int) -> Floats:
     lends = count > 0
     if lends.sum() < _MIN_LENDERS:
         return borrowed
-    mean = group_mean(group, placebos.error, n_groups)
+    say = placebos.weight * placebos.relevance
+    mean, overall = (
+        weighted_mean(group, placebos.error, say, n_groups),
+        np.average(placebos.error, weights=say),
+    )
     # With one placebo a group, the scatter between groups is all that bounds the scatter within one.
     freedom = len(group) - lends.sum()
-    about = mean[group] if freedom >= _MIN_LENDERS else np.full(len(group), placebos.error.mean())
+    about = mean[group] if freedom >= _MIN_LENDERS else np.full(len(group), overall)
     freedom = freedom if freedom >= _MIN_LENDERS else len(group) - 1
-    scatter = np.sum((placebos.error - about) ** 2) / freedom
-    typical = np.mean(placebos.std_error**2)
+    scatter = np.average((placebos.error - about) ** 2, weights=say) * len(group) / freedom
+    typical = np.average(placebos.std_error**2, weights=say)
     bias_variance = max(scatter - typical, 0) + max(scatter, typical) * np.sqrt(2 / freedom)
     if not bias_variance:
         return borrowed
-    weight = 1 / (placebos.std_error**2 + bias_variance)
+    weight = placebos.weight / (placebos.std_error**2 + bias_variance)
     total = np.bincount(group, weight, n_groups)[lends]
     mean, variance = np.bincount(group, weight * placebos.error, n_groups)[lends] / total, 1 / total
 
     ones = np.ones((1, len(mean)))
-    means = ErrorReadings(mean[None], np.sqrt(variance)[None], ones.astype(np.int64), ones[..., None], ones)
+    design = ones.astype(np.int64), ones[..., None], ones
+    means = ErrorReadings(mean[None], np.sqrt(variance)[None], *design, np.inf * ones, ones, ones)
     sample = Model().sample(means, ones > 0, np.zeros(1), borrowed[:1])
     fit = integrate(normal, sample, is_thorough=False).fine
     between = float(fit.mass[0] @ fit.bias_sd[0] ** 2)

@@ -24,7 +24,7 @@ def judge(fit: BiasFit, level: float) -> tuple[np.ndarray, Floats]:
     mean, lower, upper = (fit.groups[f"bias_mean{end}"] for end in ("", "_lower", "_upper"))
     shift = np.abs(mean) * 2 * ndtri((1 + level) / 2) / np.where(upper > lower, upper - lower, np.nan)
     count = np.bincount(placebos.group, minlength=n_groups)
-    covered = coverage(placebos.z_score, placebos.group, n_groups, np.array([level]))[:, 0]
+    covered = coverage(fit.evidence.z_score, placebos.group, n_groups, np.array([level]))[:, 0]
     # The binomial likelihood ratio. A normal approximation would condemn a group for one miss.
     shortfall = 2 * count * (rel_entr(covered, level) + rel_entr(1 - covered, 1 - level)) * (covered < level)
     is_shifted = (lower > 0) | (upper < 0)

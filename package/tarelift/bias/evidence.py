@@ -1,14 +1,17 @@
 """From placebos to independent readings of their group's bias, and from tests to regression rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tarelift.arrays import Bools, Floats, Ints
-from tarelift.bias.batches import Rowwise, Tests, group_mean
+from tarelift.bias.batches import Rowwise, Tests, group_mean, group_quantile, weighted_mean
+from tarelift.bias.noisy_errors import normal_score, steady_errors
 from tarelift.bias.notes import Note
 from tarelift.bias.overlap import thin_overlaps
+from tarelift.tuning import IDLE_PLACEBO, NOISY_PLACEBO, TELLING_Z
 
+# These only word a status.
 _UNLIKE_RATIO = 2.0
 _FAR_SDS = 4.0
 
@@ -18,7 +21,9 @@ class ErrorReadings(Rowwise):
     """`error` is the estimate less any known true effect.
 
     A row of `design` holds 1, the covariates standardised in the group, and the known true effect in
-    the group's `effect_unit`.
+    the group's `effect_unit`. `weight` is below 1 for a placebo that may overlap others, and `relevance` for
+    one too noisy to say how large its group's errors are. An experiment's `df` is as given, and a placebo's
+    is infinite, because its `std_error` allows for it.
     """
 
     error: Floats
@@ -26,11 +31,9 @@ class ErrorReadings(Rowwise):
     group: Ints
     design: Floats
     counts: Floats
-
-    @property
-    def z_score(self) -> Floats:
-        """NaN without a standard error."""
-        return self.error / np.where(self.std_error > 0, self.std_error, np.nan)
+    df: Floats
+    weight: Floats
+    relevance: Floats
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Evidence:
     """`reading` is each placebo's row in `placebos`, and `partner` each experiment's own; -1 is none.
 
     `term_unit` (groups x design columns) is what one step of each column is worth, and 0 where the
-    group's placebos don't vary in it.
+    group's placebos don't vary in it. `z_score` is each reading's raw normal score, or NaN.
     """
 
     placebos: ErrorReadings
@@ -49,11 +52,14 @@ class Evidence:
     is_bare: Bools
     notes: Ints
     experiment_notes: Ints
+    z_score: Floats
 
 
 def gather_evidence(experiments: Tests, placebos: Tests, n_groups: int) -> Evidence:
     """Placebos must be sorted by group."""
-    is_used, notes = _independent(placebos, n_groups)
+    is_telling, weight = _noisiness(placebos, n_groups) < IDLE_PLACEBO, np.zeros(len(placebos.group))
+    weight[is_telling], notes = _independent(placebos.take(is_telling), n_groups)
+    is_used = weight > 0
     used = placebos.take(is_used)
     is_bare = (np.bincount(used.group, minlength=n_groups) > 0) & ~_any(used, used.std_error > 0, n_groups)
     # Without standard errors a placebo's bias can't be told from its noise, so there is none to share.
@@ -73,22 +79,50 @@ def gather_evidence(experiments: Tests, placebos: Tests, n_groups: int) -> Evide
         ones, unit = np.ones(len(tests.group)), term_unit[tests.group]
         terms = np.column_stack([ones, tests.covariates - centre[tests.group], tests.true_effect])
         design = np.divide(terms, unit, out=np.zeros_like(terms), where=(unit > 0) & ~np.isnan(terms))
-        return ErrorReadings(tests.estimate - tests.true_effect, std_error, tests.group, design, tests.counts)
+        error, df = tests.estimate - tests.true_effect, np.where(std_error > 0, tests.df, np.inf)
+        return ErrorReadings(error, std_error, tests.group, design, tests.counts, df, ones, ones)
 
     # The spread of placebos without standard errors is the whole error, the experiment's included.
     targets = to_readings(experiments, np.where(is_bare[experiments.group], 0, experiments.std_error))
-    readings = to_readings(merged, merged.std_error)
+    raw = to_readings(merged, merged.std_error)
+    z_score = normal_score(raw.error / np.where(raw.std_error > 0, raw.std_error, np.nan), raw.df)
+    relevance = np.maximum(_noisiness(used, n_groups) / NOISY_PLACEBO, 1) ** -4
+    readings = replace(
+        raw,
+        std_error=steady_errors(raw.error, raw.std_error, raw.df, raw.group),
+        df=np.full(len(z_score), np.inf),
+        weight=group_mean(row, weight[is_used], len(z_score)),
+        relevance=group_mean(row, relevance, len(z_score)),
+    )
     partner = _look_up(keys[is_paired], row[is_paired], served)
-    unlike = _unlike(experiments.std_error, targets, readings, is_bare)
-    return Evidence(readings, targets, reading, partner, term_unit, is_bare, notes, unlike)
+    unlike = _unlike(experiments.std_error, targets, replace(readings, std_error=raw.std_error), is_bare)
+    return Evidence(readings, targets, reading, partner, term_unit, is_bare, notes, unlike, z_score)
 
 
 def _any(tests: Tests, is_so: Bools, n_groups: int) -> Bools:
     return np.bincount(tests.group[is_so], minlength=n_groups) > 0
 
 
-def _independent(placebos: Tests, n_groups: int) -> tuple[Bools, Ints]:
-    """Which placebos add information, and each group's notes."""
+def _noisiness(placebos: Tests, n_groups: int) -> Floats:
+    """Each standard error over the lower quartile of its group's errors, which noisy placebos can't move.
+
+    What a placebo shows beyond all doubt counts among those errors, for itself.
+    """
+    error, std_error, group = (
+        np.abs(placebos.estimate - placebos.true_effect),
+        placebos.std_error,
+        placebos.group,
+    )
+    size, least = np.hypot(error, std_error), np.full(n_groups, np.inf)
+    np.minimum.at(least, group, np.where(size > 0, size, np.inf))
+    # Most groups have no such placebo, and need no sorting.
+    rows = _any(placebos, std_error > NOISY_PLACEBO * least[group], n_groups)[group] & (size > 0)
+    scale = np.maximum(group_quantile(group[rows], size[rows], n_groups, 0.25), least)
+    return std_error / (scale[group] + np.maximum(error - TELLING_Z * std_error, 0))
+
+
+def _independent(placebos: Tests, n_groups: int) -> tuple[Floats, Ints]:
+    """How far each placebo adds information, and each group's notes."""
     group, count = placebos.group, np.bincount(placebos.group, minlength=n_groups)
     first = (np.cumsum(count) - count)[group]
     differs = (placebos.estimate != placebos.estimate[first]) | (placebos.pair != placebos.pair[first])
@@ -96,9 +130,9 @@ def _independent(placebos: Tests, n_groups: int) -> tuple[Bools, Ints]:
     has_scale = _any(
         placebos, (placebos.estimate != placebos.true_effect) | (placebos.std_error > 0), n_groups
     )
-    is_used, notes = thin_overlaps(placebos, n_groups)
-    is_used &= has_scale[group] & (~is_copied[group] | (np.arange(len(group)) == first))
-    return is_used, np.where(
+    weight, notes = thin_overlaps(placebos, n_groups)
+    weight *= has_scale[group] & (~is_copied[group] | (np.arange(len(group)) == first))
+    return weight, np.where(
         has_scale, notes | is_copied * Note.IDENTICAL_PLACEBOS, (count > 0) * Note.PLACEBOS_WITHOUT_SCALE
     )
 
@@ -120,6 +154,7 @@ def _merge_pairs(placebos: Tests, keys: Ints) -> tuple[Tests, Ints]:
         mean = np.bincount(pair, precision * getattr(placebos, name)[paired]) / total
         getattr(merged, name)[slot[shared]] = mean[shared]
     merged.std_error[slot[shared]] = total[shared] ** -0.5
+    merged.df[slot] = np.bincount(pair, placebos.df[paired])
     np.add.at(merged.counts, row[leader != rows], placebos.counts[leader != rows])
     return merged, row
 
@@ -147,7 +182,9 @@ def _unlike(std_error: Floats, experiments: ErrorReadings, placebos: ErrorReadin
     n_groups, group = len(is_bare), experiments.group
     scatter = np.sqrt(group_mean(placebos.group, placebos.error**2, n_groups))
     noise = np.where(is_bare[placebos.group], scatter[placebos.group], placebos.std_error)
-    typical = np.exp(group_mean(placebos.group, np.log(np.maximum(noise, 1e-300)), n_groups))
+    typical = np.exp(
+        weighted_mean(placebos.group, np.log(np.maximum(noise, 1e-300)), placebos.relevance, n_groups)
+    )
     least, most = np.full(n_groups, np.inf), np.zeros(n_groups)
     np.minimum.at(least, placebos.group, noise)
     np.maximum.at(most, placebos.group, noise)

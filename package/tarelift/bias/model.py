@@ -5,16 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tarelift.arrays import Bools, Floats
-from tarelift.bias.batches import padded_median
 from tarelift.bias.evidence import ErrorReadings
 from tarelift.bias.priors import Prior
 from tarelift.bias.sample import Belief, Sample
+from tarelift.tuning import BIAS_WIDTH, SLOPE_SD
 
-# Default priors, in units of the group's own scale: bias_mean ~ N(0, 2), bias_sd ~ Exponential(mean 2),
-# and N(0, 1) for the bias per standard deviation of a covariate.
-_PRIOR_WIDTH = 2.0
-# The prior sd of the bias per unit of true effect.
-_SLOPE_SD = 0.3
 # Below this, flat priors leave a new test's error without a variance.
 MIN_FOR_FLAT = 5
 
@@ -47,6 +42,15 @@ class Model:
         return self.asks_for_pymc or not self.is_exact
 
     @property
+    def has_default_priors(self) -> bool:
+        return not (self.bias_mean or self.bias_sd)
+
+    @property
+    def admits_no_bias(self) -> bool:
+        """To ask for `student_t` or `inflated` is to say that the placebos aren't clean."""
+        return self.has_default_priors and self.name not in ("student_t", "inflated")
+
+    @property
     def stands_alone(self) -> bool:
         """Whether the bias priors can adjust an experiment that has no placebos."""
         given = [prior for prior in (self.bias_mean, self.bias_sd) if prior]
@@ -66,21 +70,24 @@ class Model:
         default priors unless they are NaN.
         """
         error, n_terms = readings.error, readings.design.shape[2]
+        weight = present * readings.weight
+        say = weight * readings.relevance
+        say /= np.maximum(say.sum(axis=1, keepdims=True), 1e-300)
         # The standard error alone is too small a unit under large bias.
-        size = np.sqrt(np.vecdot(error * present, error) / np.maximum(present.sum(axis=1), 1))
-        unit = np.maximum(padded_median(readings.std_error, present), size)
+        unit = np.maximum(np.vecdot(say, readings.std_error), np.sqrt(np.vecdot(say * error, error)))
         unit = np.where(unit > 0, unit, borrowed[:, 2])
-        defaults = np.column_stack([0 * unit, _PRIOR_WIDTH * unit, _PRIOR_WIDTH * unit])
+        defaults = np.column_stack([0 * unit, BIAS_WIDTH * unit, BIAS_WIDTH * unit])
         location, location_sd, sd_mean = np.where(np.isnan(borrowed), defaults, borrowed).T
         mean, precision = np.zeros((len(unit), n_terms)), np.repeat(unit[:, None] ** -2, n_terms, axis=1)
         mean[:, 0], precision[:, 0] = location, location_sd**-2
         if self.bias_mean and self.bias_mean.is_exact:
             mean[:, 0], precision[:, 0] = self.bias_mean.mean_and_precision()
         if effect_unit.all():
-            precision[:, -1] = (_SLOPE_SD * effect_unit) ** -2
+            precision[:, -1] = (SLOPE_SD * effect_unit) ** -2
         sd_prior = self.bias_sd if self.bias_sd and self.bias_sd.is_exact else None
-        belief = Belief(mean, precision[..., None] * np.eye(n_terms), sd_mean, sd_prior)
-        return Sample.of(error, readings.std_error**2, present, readings.design, belief)
+        may_be_clean = (readings.std_error > 0).all(axis=1) & np.isnan(borrowed[:, 0]) & self.admits_no_bias
+        belief = Belief(mean, precision[..., None] * np.eye(n_terms), sd_mean, sd_prior, may_be_clean)
+        return Sample.of(error, readings.std_error**2, weight, readings.design, belief)
 
     def vanishing_prior(self) -> Floats:
         """Without placebos nothing can scale a default prior, so a parameter with none is held at zero."""

@@ -1,28 +1,24 @@
 """The bias to remove, and the error that remains, when a metric's experiments are pooled.
 
 `adjusted_sd` is cautious by design. Deconvolving with it would subtract more noise than there is and
-erase real effects. So here the groups of a metric teach each other what their bias parameters are
-like (linear empirical Bayes, by moments), and the error is the one that this implies.
-
-With weights w = 1 / (std_error² + t) and residuals r about a group's weighted mean m, its `bias_sd`
-squared is t = (sum w r² - sum f std_error²) / sum f, where f = w (1 - w / sum w) (DerSimonian and Kacker
-2007). Each group's m and t are then pulled towards the mean over groups (Morris 1983).
+erase real effects. So here the groups of a metric teach each other what their errors are like (linear
+empirical Bayes, by moments), and the error is the one that this implies.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import chdtri
 
-from tarelift.arrays import Bools, Floats, Ints
+from tarelift.arrays import Floats, Ints, ramp
 from tarelift.bias.batches import group_mean
+from tarelift.bias.error_law import ErrorLaw, believe_bias, learn_errors
+from tarelift.bias.evidence import ErrorReadings
+from tarelift.bias.group_moments import FEW_GROUPS, Moments, Residuals
 from tarelift.bias.model import MIN_FOR_FLAT
 from tarelift.bias.prediction import LEAST_GAIN
 from tarelift.bias.results import BiasFit
 from tarelift.bias.sample import dot, quadratic
-
-# This many groups are too few to learn how they differ.
-_FEW_GROUPS = 3
+from tarelift.tuning import PRIORS_ONSET
 
 
 @dataclass(frozen=True)
@@ -49,160 +45,131 @@ class Unbiased:
     wild_doubt: float
 
 
+@dataclass(frozen=True)
+class _Lessons:
+    """By group, but `ordinary` is by placebo. `chance` has a column for each `stretch` of a glitch."""
+
+    moments: Moments
+    inflation: Floats
+    ordinary: Floats
+    stretch: Floats
+    chance: Floats
+    wild_doubt: float
+
+
 def remove_bias(fit: BiasFit, groups: slice, rows: slice) -> Unbiased:
     """For the metric that has these groups and these experiments."""
     evidence, n_groups = fit.evidence, groups.stop - groups.start
     span = slice(*np.searchsorted(evidence.placebos.group, [groups.start, groups.stop]))
     placebos, experiments = evidence.placebos.take(span), evidence.experiments.take(rows)
     member, group = placebos.group - groups.start, experiments.group - groups.start
-    fitted = {name: np.nan_to_num(values[groups]) for name, values in fit.groups.items()}
-    coefficients, covariance = fit.coefficients[groups], fit.covariance[groups]
+    belief = np.nan_to_num(fit.groups["prob_biased"][groups])
+    slopes = belief[:, None] * fit.coefficients[groups, 1:]
+    slopes_doubt = belief[:, None, None] * fit.covariance[groups, 1:, 1:]
 
-    # With slopes, inflation and wild placebos taken out, what is left follows the plain normal model.
-    error = placebos.error - dot(placebos.design[:, 1:], coefficients[member, 1:])
-    inflation, is_wild = _tame(error - coefficients[member, 0], placebos.std_error, member, fitted)
-    noise = (inflation[member] * placebos.std_error) ** 2
-    is_kept = ~is_wild & fit.is_fitted[placebos.group]
-    learned, common_variance = _learn(error[is_kept], noise[is_kept], member[is_kept], n_groups)
-    offset, offset_variance, bias_variance, bias_variance_sd = learned
-
-    # Plug-in doubts are smallest just when the placebos happened to be quiet. Where few groups could
-    # correct that, the posterior's doubts are the honest ones.
-    count = np.bincount(member[is_kept], minlength=n_groups)
-    is_unaided = (count >= MIN_FOR_FLAT) & (np.count_nonzero(count) <= _FEW_GROUPS) & (inflation == 1)
-    distance = np.hypot(fitted["bias_variance_sd"], fitted["bias_variance"] - bias_variance)
-    offset_variance = np.where(is_unaided, covariance[:, 0, 0], offset_variance)
-    bias_variance_sd = np.where(is_unaided, np.maximum(distance, bias_variance_sd), bias_variance_sd)
-
-    # The user's priors count wherever they leave less doubt than the metric's other groups do.
-    is_empty = count == 0
-    for_mean = is_empty | (bool(fit.model.bias_mean) & (covariance[:, 0, 0] < offset_variance))
-    for_sd = is_empty | (bool(fit.model.bias_sd) & (fitted["bias_variance_sd"] < bias_variance_sd))
-    offset = np.where(for_mean, coefficients[:, 0], offset)
-    offset_variance = np.where(for_mean, covariance[:, 0, 0], offset_variance)
-    bias_variance = np.where(for_sd, fitted["bias_variance"], bias_variance)[group]
-    bias_variance_sd = np.where(for_sd, fitted["bias_variance_sd"], bias_variance_sd)[group]
+    error = placebos.error - dot(placebos.design[:, 1:], slopes[member])
+    lessons = _learn(fit, groups, replace(placebos, error=error, group=member))
+    moments, inflation = lessons.moments, lessons.inflation
+    offset, bias_variance = moments.offset[group], moments.bias_variance[group]
 
     terms = experiments.design[:, 1:]
-    estimate = experiments.error - offset[group] - dot(terms, coefficients[group, 1:])
+    estimate = experiments.error - offset - dot(terms, slopes[group])
     doubted = np.ones(len(group))
     paired = np.flatnonzero(evidence.partner[rows] >= 0)
     partner = evidence.partner[rows][paired] - span.start
-    paired, partner = paired[is_kept[partner]], partner[is_kept[partner]]
-    doubted[paired] = noise[partner] / (noise[partner] + bias_variance[paired])
-    estimate[paired] -= (1 - doubted[paired]) * (error[partner] - offset[group[paired]])
-    variance = (inflation[group] * experiments.std_error) ** 2 + doubted * bias_variance
-    variance += doubted**2 * quadratic(covariance[group, 1:, 1:], terms)
+    noise = inflation[group[paired]] * placebos.std_error[partner] ** 2
+    doubted[paired] -= lessons.ordinary[partner] * bias_variance[paired] / (noise + bias_variance[paired])
+    estimate[paired] -= (1 - doubted[paired]) * (error[partner] - offset[paired])
+    variance = inflation[group] * experiments.std_error**2 + doubted * bias_variance
+    variance += doubted**2 * quadratic(slopes_doubt[group], terms)
     # An experiment that nothing gives an error for gets the least weight that the others have.
     variance[variance == 0] = max(variance.max(), np.var(estimate), np.mean(estimate**2) * 1e-12) or 1.0
 
-    gain = np.maximum(1 + np.nan_to_num(fit.slopes["slope"][groups, -1]), LEAST_GAIN)[group]
+    gain = np.maximum(1 + belief * np.nan_to_num(fit.slopes["slope"][groups, -1]), LEAST_GAIN)[group]
+    chance = lessons.chance[group]
     return Unbiased(
         estimate / gain,
         np.sqrt(variance) / gain,
         group,
-        (offset_variance * group_mean(group, doubted, n_groups) ** 2)[group] / gain**2,
-        common_variance * float(np.mean(doubted / gain)) ** 2,
-        bias_variance_sd * (doubted / gain) ** 2,
-        np.ones((len(group), 1)),
-        np.ones((len(group), 1)),
-        0.0,
+        (moments.offset_variance * group_mean(group, doubted, n_groups) ** 2)[group] / gain**2,
+        moments.common_variance * float(np.mean(doubted / gain)) ** 2,
+        moments.bias_variance_sd[group] * (doubted / gain) ** 2,
+        np.tile(np.append(1, lessons.stretch), (len(group), 1)),
+        np.column_stack([1 - chance.sum(axis=1), chance]),
+        lessons.wild_doubt,
     )
 
 
-def _tame(
-    residual: Floats, std_error: Floats, group: Ints, fitted: dict[str, Floats]
-) -> tuple[Floats, Bools]:
-    """Each group's factor for its standard errors, and which placebos are wild.
+def _learn(fit: BiasFit, groups: slice, placebos: ErrorReadings) -> _Lessons:
+    """`placebos` are less their slopes, with groups numbered from 0. A group without any keeps its priors."""
+    fitted = {name: np.nan_to_num(values[groups]) for name, values in fit.groups.items()}
+    mean = fit.coefficients[groups, 0], fit.covariance[groups, 0, 0]
+    columns = np.array([*mean, fitted["bias_variance"], fitted["bias_variance_sd"]])
+    inflation = np.maximum(fitted["inflation"] ** 2 * (fit.model.name == "inflated"), 1)
+    ordinary, is_kept = np.zeros(len(placebos.group)), fit.is_fitted[groups][placebos.group]
+    if not is_kept.any():
+        return _Lessons(
+            Moments(*columns), inflation, ordinary, np.empty(0), np.empty((len(inflation), 0)), 0.0
+        )
 
-    Under a Student-t the factor is the one that the placebos show, without those so far out that a group
-    of this size would rarely hold one. The t's own variance would hand their share to every experiment.
-    """
-    inflation, is_heavy = np.maximum(fitted["inflation"], 1), fitted["tail_dof"] > 0
-    rows, is_wild = np.flatnonzero(is_heavy[group]), np.zeros(len(group), dtype=bool)
-    squared = residual[rows] ** 2 / (std_error[rows] ** 2 + fitted["bias_variance"][group[rows]])
-    is_wild[rows] = squared > np.sqrt(20 * np.bincount(group)[group[rows]])
-    size = group_mean(group[rows][~is_wild[rows]], squared[~is_wild[rows]], len(inflation))
-    return np.where(is_heavy, np.sqrt(np.maximum(size, 1)), inflation), is_wild
-
-
-def _learn(y: Floats, noise: Floats, group: Ints, n_groups: int) -> tuple[Floats, float]:
-    """By group: the offset, its variance, the bias variance and its standard error. Then the variance of
-    the error that all offsets share. A group without placebos gets zeros.
-    """
-    columns, common = np.zeros((4, n_groups)), 0.0
-    is_apart = _stand_apart(y, noise, group, n_groups)[group]
-    for chosen in (is_apart, ~is_apart):
-        if not chosen.any():
-            continue
-        present, member = np.unique(group[chosen], return_inverse=True)
-        bias_variance, bias_variance_sd = _bias_variances(y[chosen], noise[chosen], member)
-        weight = 1 / (noise[chosen] + bias_variance[member])
-        total = np.bincount(member, weight)
-        offset, variance, common = _shrink(np.bincount(member, weight * y[chosen]) / total, 1 / total)
-        columns[:, present] = offset, variance, bias_variance, bias_variance_sd
-    return columns, common
-
-
-def _stand_apart(y: Floats, noise: Floats, group: Ints, n_groups: int) -> Bools:
-    """Groups far wilder than most, which must not teach the rest. A thin group can't show by itself that
-    one of its placebos is wild.
-    """
-    count = np.bincount(group, minlength=n_groups)
-    if (count > 0).sum() < 5:
-        return np.zeros(n_groups, dtype=bool)
-    squared = (y - np.median(y)) ** 2
-    usual = noise + max(np.median(squared) / chdtri(1, 0.5) - np.median(noise), 0)
-    size = np.bincount(group, np.divide(squared, usual, out=np.zeros(len(y)), where=usual > 0), n_groups)
-    sizes, index = np.unique(np.maximum(count, 1), return_inverse=True)
-    return size > 2 * chdtri(sizes, 1e-4)[index]
+    kept = placebos.take(is_kept)
+    present, member = np.unique(kept.group, return_inverse=True)
+    given = Residuals(
+        kept.error, inflation[kept.group] * kept.std_error**2, kept.weight, member, len(present)
+    )
+    law = learn_errors(given, kept.relevance, fit.model.name in ("auto", "student_t"))
+    learned = _with_posterior(law, Moments(*columns[:, present]), fit)
+    if fit.model.has_default_priors:
+        learned = _as_believed(learned, *believe_bias(law, kept.relevance))
+    # Placebos that are all likely to be wild may instead be their group's bias.
+    absent = ramp(law.placebos.total() / np.minimum(given.total(), 1), 0.5, 0)
+    unsure = learned.offset_variance + (absent * (given.mean(given.error) - learned.offset) / 2) ** 2
+    columns[:, present] = learned.offset, unsure, learned.bias_variance, learned.bias_variance_sd
+    inflation[present] *= law.inflation
+    ordinary[is_kept] = law.placebos.weight / given.weight
+    chance = np.zeros((len(inflation), len(law.glitches.stretch)))
+    chance[present] = law.glitches.by_group(given.total(1 - law.glitches.ordinary), given.total())
+    moments = replace(Moments(*columns), common_variance=learned.common_variance)
+    return _Lessons(moments, inflation, ordinary, law.glitches.stretch, chance, law.glitches.doubt)
 
 
-def _bias_variances(y: Floats, noise: Floats, group: Ints) -> tuple[Floats, Floats]:
-    """Each group's `bias_sd` squared and its standard error, shrunk before it is cut off at zero."""
-    count = np.bincount(group)
-    floor = 1e-12 * (np.mean(y**2) + np.mean(noise)) + 1e-300
-    is_thin = count < 2
-    if is_thin.all():
-        if len(y) == 1:
-            return np.where(noise > 0, floor, y**2 + floor), y**2 + noise
-        # Lone placebos can't tell a group's bias from a test's. Calling it all the test's gives
-        # the right error in either case.
-        variance, sd = _bias_variances(y, noise, np.zeros_like(group))
-        return np.repeat(variance, len(count)), np.repeat(sd, len(count))
-    typical = np.bincount(group, noise) / count
-    guess = np.maximum(np.bincount(group, (y - (np.bincount(group, y) / count)[group]) ** 2) / count, floor)
-    for _ in range(4):
-        # DerSimonian and Laird's estimator under general weights, unbiased while it is left uncut.
-        weight = 1 / (noise + guess[group])
-        total = np.bincount(group, weight)
-        residual = y - (np.bincount(group, weight * y) / total)[group]
-        free = weight * (1 - weight / total[group])
-        reach = np.bincount(group, free)[~is_thin]
-        excess = np.bincount(group, weight * residual**2 - free * noise)[~is_thin] / reach
-        sampling = 2 * (count[~is_thin] - 1) / reach**2
-        shrunk, error, shared = _shrink(excess, sampling)
-        common = float(np.average(shrunk, weights=count[~is_thin] - 1))
-        guess, sd = np.full(len(count), common), np.sqrt(2) * (typical + max(common, 0))
-        guess[~is_thin], sd[~is_thin] = shrunk, np.sqrt(error + shared)
-        result = np.maximum(guess, floor)
-        # Weights that followed a group's own noise would favour the groups that came out low.
-        trust = (count - 1) / (count - 1 + 4 * (len(count) - 1))
-        guess = trust * result + (1 - trust) * np.maximum(common, floor)
-    return result, sd
+def _with_posterior(law: ErrorLaw, posterior: Moments, fit: BiasFit) -> Moments:
+    """The moments, with what each group's own posterior knows better."""
+
+    def blend(share: Floats, new: Floats, old: Floats) -> Floats:
+        return share * new + (1 - share) * old
+
+    # Plug-in doubts are smallest just when the placebos happened to be quiet. Where few groups could
+    # correct that, the posterior's doubts are the honest ones, as far as it is of the same plain model.
+    moments, placebos = law.moments, law.placebos
+    unaided = ramp(placebos.total(), MIN_FOR_FLAT - 1, MIN_FOR_FLAT) * (placebos.n_groups <= FEW_GROUPS)
+    unaided *= (1 - law.glitches.belief) * ramp(law.inflation, 2, 1) * (fit.model.name != "inflated")
+    distance = np.hypot(posterior.bias_variance_sd, posterior.bias_variance - moments.bias_variance)
+    offset_variance = blend(unaided, posterior.offset_variance, moments.offset_variance)
+    bias_variance_sd = blend(
+        unaided, np.maximum(distance, moments.bias_variance_sd), moments.bias_variance_sd
+    )
+
+    # The user's priors count wherever they leave less doubt than the metric's other groups do.
+    for_mean = bool(fit.model.bias_mean) * ramp(posterior.offset_variance / offset_variance, *PRIORS_ONSET)
+    for_sd = np.maximum(ramp(posterior.bias_variance_sd / bias_variance_sd, *PRIORS_ONSET), unaided)
+    for_sd *= bool(fit.model.bias_sd)
+    return Moments(
+        blend(for_mean, posterior.offset, moments.offset),
+        blend(for_mean, posterior.offset_variance, offset_variance),
+        blend(for_sd, posterior.bias_variance, moments.bias_variance),
+        blend(for_sd, posterior.bias_variance_sd, bias_variance_sd),
+        moments.common_variance,
+    )
 
 
-def _shrink(value: Floats, variance: Floats) -> tuple[Floats, Floats, float]:
-    """Pull group estimates towards their mean. Returns them, their own errors and their common error."""
-    n = len(value)
-    if n <= _FEW_GROUPS:
-        return value, variance, 0.0
-    between = float(np.var(value))
-    for _ in range(8):
-        weight = 1 / (variance + between)
-        mean = np.average(value, weights=weight)
-        between = max(np.average((value - mean) ** 2 * n / (n - 1) - variance, weights=weight**2), 0)
-    # Morris's factor allows for the spread between groups being itself an estimate.
-    pull = (n - 3) / (n - 1) * variance / (variance + between)
-    common = np.mean(pull) ** 2 / np.sum(1 / (variance + between))
-    return value + pull * (mean - value), (1 - pull) * variance, float(common)
+def _as_believed(moments: Moments, has_mean: Floats, has_spread: Floats) -> Moments:
+    """The means and the doubts of parameters that are zero but for these chances."""
+    offset, variance = moments.offset, moments.bias_variance
+    return Moments(
+        has_mean * offset,
+        has_mean * (moments.offset_variance + (1 - has_mean) * offset**2),
+        has_spread * variance,
+        np.sqrt(has_spread) * np.hypot(moments.bias_variance_sd, np.sqrt(1 - has_spread) * variance),
+        float(has_mean.mean()) * moments.common_variance,
+    )

@@ -11,9 +11,8 @@ from tarelift.arrays import Floats, log_sum
 from tarelift.bias.posterior import Posterior
 from tarelift.bias.quadrature import bracket, condense
 from tarelift.bias.sample import Sample, regress
+from tarelift.tuning import MEAN_EXCESS
 
-# The default prior: inflation - 1 ~ Exponential with this mean.
-MEAN_EXCESS = 1.0
 _MOST_EXCESS = 1000.0
 
 

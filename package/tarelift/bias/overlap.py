@@ -2,24 +2,23 @@
 
 import numpy as np
 
-from tarelift.arrays import Bools, Floats, Ints
+from tarelift.arrays import Floats, Ints, ramp
 from tarelift.bias.batches import Tests
 from tarelift.bias.notes import Note
-
-_MIN_PLACEBOS = 8
-# Neighbours overlap if their correlation is this many standard errors above 0, and their stride is above
-# 2 + _STRIDE_SLACK / n. Independent placebos are then thinned in 0.7% of groups of 8, and 0.1% of 20.
-_CORRELATED, _STRIDE_SLACK = 1.5, 40
+from tarelift.tuning import CORRELATED, FEW_FOR_OVERLAP, OVERLAP_ONSET, STRIDE_SLACK, WANDERING
 
 
-def thin_overlaps(placebos: Tests, n_groups: int) -> tuple[Bools, Ints]:
-    """Which placebos to keep, and each group's notes. Only groups with one placebo a date are examined."""
-    is_kept, notes = np.ones(len(placebos.group), dtype=bool), np.zeros(n_groups, dtype=np.int64)
+def thin_overlaps(placebos: Tests, n_groups: int) -> tuple[Floats, Ints]:
+    """Each placebo's weight, and each group's notes. Only groups with one placebo a date are examined.
+
+    Evenly spaced placebos keep their weight, and the rest lose theirs as the signs of overlap grow.
+    """
+    weight, notes = np.ones(len(placebos.group)), np.zeros(n_groups, dtype=np.int64)
     is_ruled_out = np.bincount(placebos.group, np.isnan(placebos.day) | (placebos.pair >= 0), n_groups) > 0
-    is_ruled_out |= np.bincount(placebos.group, minlength=n_groups) < _MIN_PLACEBOS
+    is_ruled_out |= np.bincount(placebos.group, minlength=n_groups) <= FEW_FOR_OVERLAP
     rows = np.flatnonzero(~is_ruled_out[placebos.group])
     if not len(rows):
-        return is_kept, notes
+        return weight, notes
     rows = rows[np.lexsort((placebos.day[rows], placebos.group[rows]))]
     names, start, group, n = np.unique(
         placebos.group[rows], return_index=True, return_inverse=True, return_counts=True
@@ -41,21 +40,27 @@ def thin_overlaps(placebos: Tests, n_groups: int) -> tuple[Bools, Ints]:
     trend = np.bincount(group, error * time) / np.maximum(np.bincount(group, time**2), 1e-300)
     correlation, chance = serial_correlation(error), np.sqrt((n - 2) / (n**2 - 1))
     is_series = np.bincount(group[1:], (np.diff(day) == 0) & follows) == 0
-    is_correlated = is_series & (correlation > np.maximum(3 * chance, 0.5))
+
+    def beyond(value: Floats, bar: Floats) -> Floats:
+        return is_series * ramp(value / bar, *OVERLAP_ONSET)
+
+    correlated = beyond(correlation, np.maximum(WANDERING[0] * chance, WANDERING[1]))
 
     # Independent neighbours differ by at least their standard errors, however the bias drifts. Windows
     # that share all but one part in `stride` differ by that much less.
     noise = np.bincount(group, placebos.std_error[rows] ** 2) / n
     stride = 2 * noise * (n - 1) / np.maximum(squared_steps(error), 1e-300)
-    is_overlapping = is_series & (correlation > _CORRELATED * chance) & (stride > 2 + _STRIDE_SLACK / n)
+    overlap = beyond(correlation, CORRELATED * chance) * beyond(stride, 2 + STRIDE_SLACK / n)
     # Without standard errors, only correlation about the trend tells overlap from drift.
-    is_wandering = is_correlated & (serial_correlation(error - trend[group] * time) > _CORRELATED * chance)
+    wandering = correlated * beyond(serial_correlation(error - trend[group] * time), CORRELATED * chance)
+    overlap = np.where(noise > 0, overlap, wandering)
     # Kendall's correction for the bias of a serial correlation.
     corrected = np.minimum(correlation + (1 + 3 * correlation) / n, 0.999)
-    stride = np.where(noise > 0, stride, 2 / (1 - corrected))
-    is_overlapping |= (noise == 0) & is_wandering
-    stride = np.where(is_overlapping, np.ceil(np.clip(stride, 1, n - 1)), 1).astype(np.int64)
-    is_kept[rows] = (np.arange(len(rows)) - start[group]) % stride[group] == 0
-    is_drifting = is_correlated & (placebos.covariates.shape[1] == 0)
-    notes[names] = np.where(is_overlapping, Note.OVERLAPPING_PLACEBOS, is_drifting * Note.DRIFTING_PLACEBOS)
-    return is_kept, notes
+    stride = np.clip(np.where(noise > 0, stride, 2 / (1 - corrected)) + 0.5, 1, n - 1)
+    # A stride between two whole numbers takes a share of each one's placebos.
+    place, (share, whole) = np.arange(len(rows)) - start[group], np.modf(stride[group])
+    kept = (1 - share) * (place % whole == 0) + share * (place % (whole + 1) == 0)
+    weight[rows] = 1 - overlap[group] * (1 - kept)
+    is_drifting = (correlated == 1) & (placebos.covariates.shape[1] == 0)
+    notes[names] = np.where(overlap == 1, Note.OVERLAPPING_PLACEBOS, is_drifting * Note.DRIFTING_PLACEBOS)
+    return weight, notes

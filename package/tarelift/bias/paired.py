@@ -70,9 +70,11 @@ def _fit_jointly(
         variance = noise_scale[part] * tests.std_error**2 + between * (1 - trust)
         design = np.dstack([np.ones(trust.shape), tests.design - trust[..., None] * partner.design])
         unit = np.ptp(error, axis=1) + np.sqrt(variance.max(axis=1))
-        belief = Belief(prior_mean[part], prior_precision[part], unit, HALF_FLAT)
+        belief = Belief(
+            prior_mean[part], prior_precision[part], unit, HALF_FLAT, np.zeros(len(unit), dtype=bool)
+        )
         fitted = integrate(
-            normal, Sample.of(error, variance, present[groups], design, belief), is_thorough=False
+            normal, Sample.of(error, variance, 1.0 * present[groups], design, belief), is_thorough=False
         )
         mean[part], covariance[part] = fitted.fine.coefficients()
         effect_sd[part] = np.vecdot(fitted.fine.mass, fitted.fine.bias_sd)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -71,9 +71,12 @@ class Batch(Rowwise):
         """The experiments that the groups serve, in blocks."""
         rows, position = self.served.rows(self.groups)
         partner = self.evidence.partner[rows]
-        for is_paired in (False, True):
-            chosen = np.flatnonzero((partner >= 0) == is_paired)
-            for part in blocks(len(chosen), posterior.n_components * (16 if self.has_slope else 2)):
+        is_noisy = np.isfinite(self.evidence.experiments.df[rows]) & (self.model.name != "binomial")
+        for is_paired, has_df in product((False, True), repeat=2):
+            chosen = np.flatnonzero(((partner >= 0) == is_paired) & (is_noisy == has_df))
+            for part in blocks(
+                len(chosen), posterior.n_components * (16 if self.has_slope else 2) * 15**has_df
+            ):
                 some = chosen[part]
                 tests, given = self.experiments(rows[some]), posterior.take(position[some])
                 estimate, std_error = tests.error, tests.std_error
@@ -81,9 +84,8 @@ class Batch(Rowwise):
                     from tarelift.bias.sampling import draw_contrasts
 
                     estimate, std_error = draw_contrasts(tests, given.bias_sd.shape[1], self.model)
-                error = predict(
-                    given, tests.design, std_error, self.placebos(partner[some]) if is_paired else None
-                )
+                partners = self.placebos(partner[some]) if is_paired else None
+                error = predict(given, tests.design, std_error, partners, tests.df if has_df else None)
                 yield Served(position[some], rows[some], given, estimate, error)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from tarelift.arrays import Floats, log_sum, softmax
 from tarelift.bias.batches import Rowwise
@@ -19,12 +20,16 @@ DOFS = np.array([3.0, 6.0, 12.0])
 
 
 def _scale_mixture() -> tuple[Floats, Floats]:
-    """A Student-t is a normal whose precision has a gamma distribution: a trapezoid rule for that."""
+    """A Student-t is a normal whose precision has a gamma distribution: a trapezoid rule for that.
+
+    The last factor, and the last row of chances, are a normal deviation's.
+    """
     steps = np.linspace(-6.1, 2.0, 16)
     reach = np.exp(-(steps + 2.5) / 1.3)
     log_precision = steps - reach
     log_density = DOFS[:, None] / 2 * (log_precision - np.exp(log_precision))
-    return np.exp(-log_precision), softmax(log_density + np.log1p(reach / 1.3))
+    chances = softmax(log_density + np.log1p(reach / 1.3))
+    return np.append(np.exp(-log_precision), 1), block_diag(chances, 1)
 
 
 _HEAVY_TAILS = _scale_mixture()
@@ -33,7 +38,7 @@ _NORMAL_TAILS = np.ones(1), np.ones((1, 1))
 
 @dataclass(frozen=True)
 class Posterior(Rowwise):
-    """Groups x nodes. `weight` has a last axis for `DOFS`, of length 1 for a normal deviation.
+    """Groups x nodes. `weight`'s last axis ends with a normal deviation, after `DOFS` if any node is heavy.
 
     At each node the coefficients are normal, with `mean` and `covariance`.
     """
@@ -50,7 +55,7 @@ class Posterior(Rowwise):
 
     @property
     def tails(self) -> tuple[Floats, Floats]:
-        """The factors that stretch a deviation's variance, and their chances under each of `DOFS`."""
+        """The factors that stretch a deviation's variance, and their chances along `weight`'s last axis."""
         return _HEAVY_TAILS if self.is_heavy else _NORMAL_TAILS
 
     @property
@@ -81,6 +86,26 @@ class Posterior(Rowwise):
         return replace(self, weight=weight.reshape(self.weight.shape))
 
 
+def heavy_weight(by_dof: Floats) -> Floats:
+    """A `Posterior`'s weight, from that of each of `DOFS`."""
+    return np.dstack([by_dof, np.zeros(by_dof.shape[:2])])
+
+
+def mix(parts: list[Posterior], weights: Floats) -> Posterior:
+    """The nodes of all the parts, which have these weights (groups x parts)."""
+    if len(parts) == 1:
+        return parts[0]
+    kinds = max(part.weight.shape[2] for part in parts)
+    weight = [
+        np.pad(part.weight * share[:, None, None], [(0, 0), (0, 0), (kinds - part.weight.shape[2], 0)])
+        for part, share in zip(parts, weights.T, strict=True)
+    ]
+    names = "bias_sd", "inflation", "mean", "covariance"
+    return Posterior(
+        np.hstack(weight), *(np.hstack([getattr(part, name) for part in parts]) for name in names)
+    )
+
+
 @dataclass(frozen=True)
 class Fitted:
     """`fine` describes the parameters, and `coarse`, with fewer nodes, predicts tests.
@@ -94,6 +119,9 @@ class Fitted:
     scales: ScaleRange | None
 
     def take(self, rows: np.ndarray) -> "Fitted":
+        """`rows` ascend."""
+        if len(rows) == len(self.log_evidence):
+            return self
         scales = self.scales.take(rows) if self.scales else None
         return Fitted(self.fine.take(rows), self.coarse.take(rows), self.log_evidence[rows], scales)
 

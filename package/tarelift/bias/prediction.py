@@ -7,6 +7,7 @@ import numpy as np
 from tarelift.arrays import Floats, softmax
 from tarelift.bias.evidence import ErrorReadings
 from tarelift.bias.mixture import Mixtures
+from tarelift.bias.noisy_errors import t_as_normals
 from tarelift.bias.posterior import Posterior
 from tarelift.bias.priors import Prior
 from tarelift.bias.sample import dot
@@ -32,9 +33,15 @@ class Prediction:
 
 
 def predict(
-    posterior: Posterior, design: Floats, std_error: Floats, partner: ErrorReadings | None
+    posterior: Posterior,
+    design: Floats,
+    std_error: Floats,
+    partner: ErrorReadings | None = None,
+    df: Floats | None = None,
 ) -> Prediction:
-    """`posterior` has a row for each test. `partner` holds the placebo readings that share their bias."""
+    """`posterior` has a row for each test. `partner` holds the placebo readings that share their bias, and
+    `df` the finite degrees of freedom of their standard errors.
+    """
     stretch, chances = posterior.tails
     design, deviation, offset = design[:, None], posterior.scale_squared(std_error), np.zeros(1)
     weight = posterior.weight @ chances if posterior.is_heavy else posterior.weight
@@ -50,9 +57,14 @@ def predict(
             # The pair shares its stretch too, so a wild placebo casts doubt on its own experiment.
             residual = partner.error[:, None] - dot(posterior.mean, partner.design[:, None])
             fit = softmax(log_normal(residual[..., None], scale_squared[..., None] * stretch))
-            weight = fit * (posterior.weight / (fit @ chances.T) @ chances)
+            weight = fit * (posterior.weight / (fit @ chances.T + 1e-300) @ chances)
     lever = dot(posterior.covariance, design[..., None, :])
     variance = dot(lever, design)[..., None] + deviation[..., None] * stretch
+    if df is not None:
+        factor, chance = (x[:, None, None] for x in t_as_normals(df))
+        noise = (posterior.inflation * std_error[:, None])[..., None] ** 2 * stretch
+        variance = (variance[..., None] + noise[..., None] * (factor - 1)).reshape(*weight.shape[:2], -1)
+        weight = (weight[..., None] * chance).reshape(variance.shape)
     return Prediction(weight, dot(posterior.mean, design) + offset, variance, lever)
 
 

@@ -21,7 +21,8 @@ class BiasFit:
     """NaN is a number that can't be given, and `notes` say why. `name` is None for a group not fitted.
 
     `coefficients`, `covariance` and the `bias_variance` columns are given the placebos alone. They and
-    `slopes` have a column for each term of the design.
+    `slopes` have a column for each term of the design. All describe the bias if there is any, which has the
+    chance `prob_biased`.
     """
 
     evidence: Evidence
@@ -42,7 +43,14 @@ class BiasFit:
             return {name: np.full(shape, np.nan) for name in names}
 
         n_groups, n_terms = evidence.term_unit.shape
-        names = *BIAS_COLUMNS, *POOLED_COLUMNS, *SAMPLER_COLUMNS, "bias_variance", "bias_variance_sd"
+        names = (
+            *BIAS_COLUMNS,
+            *POOLED_COLUMNS,
+            *SAMPLER_COLUMNS,
+            "prob_biased",
+            "bias_variance",
+            "bias_variance_sd",
+        )
         return cls(
             evidence,
             model,

@@ -13,19 +13,21 @@ from tarelift.bias.priors import Prior
 class Belief(Rowwise):
     """Each group's normal prior for its coefficients, and the mean of its exponential prior for `bias_sd`.
 
-    `sd_prior` replaces the exponential.
+    `sd_prior` replaces the exponential. `may_be_clean` marks groups that may have no bias at all.
     """
 
     mean: Floats
     precision: Floats
     sd_mean: Floats
     sd_prior: Prior | None
+    may_be_clean: Bools
 
 
 @dataclass(frozen=True)
 class Sample(Rowwise):
     """Groups x readings. Errors and the prior's intercept are taken about `centre`, or large bias would
-    swamp the sums of squares. `products` holds those of each design row and its residual, and 0 for padding.
+    swamp the sums of squares. `present` is the power of each reading's likelihood, which is 0 for padding.
+    `products` holds those of each design row and its residual, times that.
     """
 
     centre: Floats
@@ -38,17 +40,18 @@ class Sample(Rowwise):
     prior_precision: Floats
     sd_mean: Floats
     sd_prior: Prior | None
+    may_be_clean: Bools
 
     @classmethod
-    def of(cls, error: Floats, variance: Floats, present: Bools, design: Floats, belief: Belief) -> "Sample":
-        centre = padded_median(error, present)
-        residual = (error - centre[:, None]) * present
-        columns = [*np.moveaxis(design * present[..., None], 2, 0), residual]
+    def of(cls, error: Floats, variance: Floats, present: Floats, design: Floats, belief: Belief) -> "Sample":
+        centre = padded_median(error, present > 0)
+        residual = (error - centre[:, None]) * (present > 0)
+        columns = [column * np.sqrt(present) for column in (*np.moveaxis(design, 2, 0), residual)]
         products = np.stack([a * b for a in columns for b in columns], axis=2)
         prior_mean = belief.mean.copy()
         prior_mean[:, 0] -= centre
-        priors = prior_mean, belief.precision, belief.sd_mean, belief.sd_prior
-        return cls(centre, residual, variance, present.astype(float), design, products, *priors)
+        priors = prior_mean, belief.precision, belief.sd_mean, belief.sd_prior, belief.may_be_clean
+        return cls(centre, residual, variance, present, design, products, *priors)
 
     @property
     def width(self) -> int:

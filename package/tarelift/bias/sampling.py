@@ -14,11 +14,11 @@ import pytensor.tensor as pt
 from tarelift.arrays import Floats, softmax
 from tarelift.bias.evidence import ErrorReadings
 from tarelift.bias.model import Model
-from tarelift.bias.normal import MEAN_EXCESS
-from tarelift.bias.posterior import DOFS, Posterior
+from tarelift.bias.posterior import DOFS, Posterior, heavy_weight
 from tarelift.bias.priors import Prior
 from tarelift.bias.pymc_priors import PYMC_LOCK, distribution
 from tarelift.bias.sample import Sample
+from tarelift.tuning import BIAS_WIDTH, MEAN_EXCESS
 
 _CHAINS, _TUNE = 4, 1000
 _MOST_R_HAT, _LEAST_EFFECTIVE_SIZE, _MOST_DIVERGENT = 1.02, 400, 0.005
@@ -94,7 +94,7 @@ def _build(sample: Sample, counts: Floats, true_effect: Floats, name: str, model
 
     Unbounded parameters are sampled in the data's own unit, so that the unit changes nothing.
     """
-    centre, unit, design = sample.centre[0], sample.sd_mean[0] / 2, sample.design[0]
+    centre, unit, design = sample.centre[0], sample.sd_mean[0] / BIAS_WIDTH, sample.design[0]
     prior_sd = np.diagonal(sample.prior_precision[0]).clip(1e-300) ** -0.5
     prior_mean = sample.uncentred(sample.prior_mean[:, None])[0, 0, 0]
     default = Prior("Normal", (("mu", prior_mean), ("sigma", prior_sd[0])))
@@ -114,14 +114,16 @@ def _build(sample: Sample, counts: Floats, true_effect: Floats, name: str, model
         names.append("inflation")
     error, scale = sample.residual[0] + centre, pt.sqrt(inflation**2 * sample.variance[0] + bias_sd**2)
     if name == "student_t":
-        each = pm.logp(pm.StudentT.dist(nu=DOFS[:, None], mu=expected, sigma=scale), error).sum(axis=1)
+        each = (
+            pm.logp(pm.StudentT.dist(nu=DOFS[:, None], mu=expected, sigma=scale), error) @ sample.present[0]
+        )
         pm.Potential("likelihood", pt.logsumexp(pm.Deterministic("dof_log_density", each)))
         names.append("dof_log_density")
     elif name == "binomial" and sample.width:
         contrast = true_effect + expected + bias_sd * pm.Normal("bias_z", shape=sample.width)
         _observe_counts(counts[:, [0, 2]], counts[:, [1, 3]], contrast, model.is_difference)
     elif sample.width:
-        pm.Normal("error", expected, scale, observed=error)
+        pm.Potential("likelihood", pm.logp(pm.Normal.dist(expected, scale), error) @ sample.present[0])
     return names
 
 
@@ -159,8 +161,9 @@ def _as_posterior(trace: Any) -> Posterior:
     coefficients = np.hstack([draws[name] for name in ("bias_mean", "slopes") if name in draws])
     n, centre = len(coefficients), coefficients.mean(axis=0)
     covariance = _OWN_SHARE * np.atleast_2d(np.cov(coefficients, rowvar=False))
+    by_dof = draws.get("dof_log_density")
     return Posterior(
-        softmax(draws.get("dof_log_density", np.zeros((n, 1))))[None] / n,
+        (np.ones((1, n, 1)) if by_dof is None else heavy_weight(softmax(by_dof)[None])) / n,
         draws["bias_sd"].T,
         draws.get("inflation", np.ones((n, 1))).T,
         (centre + np.sqrt(1 - _OWN_SHARE) * (coefficients - centre))[None],

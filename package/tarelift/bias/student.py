@@ -13,7 +13,7 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import gammaln
 
 from tarelift.arrays import Floats, blocks, log_sum
-from tarelift.bias.posterior import DOFS, Posterior
+from tarelift.bias.posterior import DOFS, Posterior, heavy_weight
 from tarelift.bias.sample import Sample, dot, quadratic, regress
 
 
@@ -38,7 +38,7 @@ def student_t(sample: Sample, sd: Floats, is_rough: bool) -> tuple[Floats, Poste
     # Where one point holds all the mass, a sliver of the rule's own spread keeps the covariance positive.
     covariance = (gap * mass[..., None]).swapaxes(2, 3) @ gap + 1e-6 * covariance[:, :: len(DOFS)]
     weight = mass.reshape(n_groups, n_nodes, len(DOFS), -1).sum(axis=3)
-    posterior = Posterior(weight, sd, np.ones(sd.shape), sample.uncentred(mean), covariance)
+    posterior = Posterior(heavy_weight(weight), sd, np.ones(sd.shape), sample.uncentred(mean), covariance)
     return total - np.log(len(DOFS)) + sample.log_sd_prior(sd), posterior
 
 

@@ -1,9 +1,11 @@
 """From a posterior over the bias parameters to the numbers reported for groups and experiments."""
 
 import numpy as np
+from scipy.special import ndtri, stdtr
 
 from tarelift.arrays import Floats, softmax
 from tarelift.bias.mixture import Mixtures
+from tarelift.bias.noisy_errors import critical_value, t_as_normals
 from tarelift.bias.posterior import DOFS, Posterior
 from tarelift.bias.priors import Prior
 from tarelift.bias.quadrature import ScaleRange
@@ -29,11 +31,14 @@ def summarise_bias(fine: Posterior, coarse: Posterior, scales: ScaleRange | None
     stretch, chances = coarse.tails
     variance = coarse.covariance[..., 0, :1] + coarse.bias_sd[..., None] ** 2 * stretch
     new_bias = Mixtures.flattened(coarse.weight @ chances, coarse.mean[..., :1], np.sqrt(variance))
+    by_dof = fine.weight[..., :-1].sum(axis=1)
     values = (
         *(mean, lower, upper, np.vecdot(mass, fine.bias_sd), *sd_interval.T),
         mean + 2 * new_bias.mean_shortfall(np.ones(len(mean))),
         1 + np.vecdot(mass, fine.inflation - 1),
-        (fine.weight @ DOFS).sum(axis=1) if fine.is_heavy else np.full(len(mass), np.nan),
+        np.vecdot(by_dof, DOFS) / (by_dof.sum(axis=1) + 1e-300)
+        if fine.is_heavy
+        else np.full(len(mass), np.nan),
     )
     return dict(zip(BIAS_COLUMNS, values, strict=True))
 
@@ -69,6 +74,27 @@ def summarise_effects(null: Mixtures, effect: Mixtures, level: float, sign: Floa
         sd if effect is null else null.moments()[1],
     )
     return dict(zip(EFFECT_COLUMNS, values, strict=True))
+
+
+def summarise_raw(estimate: Floats, std_error: Floats, df: Floats, level: float, sign: Floats) -> Columns:
+    """`EFFECT_COLUMNS` for unadjusted experiments with finite degrees of freedom."""
+    factor, chance = t_as_normals(df)
+    raw = Mixtures.flattened(chance, estimate[:, None], std_error[:, None] * np.sqrt(factor))
+    margin, t = critical_value(df, level) * std_error, sign * estimate / std_error
+    return summarise_effects(raw, raw, level, sign) | {
+        "adjusted_lower": estimate - margin,
+        "adjusted_upper": estimate + margin,
+        "calibrated_p_value": 2 * stdtr(df, -np.abs(t)),
+        "prob_improves": stdtr(df, t),
+        "one_sided_p_value": stdtr(df, -t),
+        "test_sd": equivalent_sd(raw),
+    }
+
+
+def equivalent_sd(mixtures: Mixtures) -> Floats:
+    """Of the normal with the same 95% interval. A Student-t's own sd says little of its critical value."""
+    _, _, lower, upper = mixtures.summary(0.95)
+    return (upper - lower) / (2 * ndtri(0.975))
 
 
 def with_prior(flat: Mixtures, prior: Prior) -> Mixtures:

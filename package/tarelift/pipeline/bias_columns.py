@@ -88,7 +88,7 @@ def _calibration(estimates: Estimates, selection: Selection, fit: BiasFit) -> _P
     groups = np.flatnonzero(count)
     raw, held_out = (
         coverage(z, placebos.group, n_groups, levels)[groups].ravel()
-        for z in (placebos.z_score, fit.checks["held_out_z"])
+        for z in (fit.evidence.z_score, fit.checks["held_out_z"])
     )
     columns = {
         "level": np.tile(levels, len(groups)),

@@ -2,14 +2,15 @@
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import ndtri
 
 from tarelift.arrays import Bools
+from tarelift.bias.noisy_errors import critical_value
 from tarelift.bias.summaries import Columns
 from tarelift.effects.scale import as_reported, reported_loss, reported_moments, slope_at
 from tarelift.effects.shrinkage import Shrunk
 from tarelift.findings import FINDINGS
 from tarelift.pipeline.adjustment import Adjustment
+from tarelift.pipeline.selection import degrees_of_freedom
 from tarelift.schema import TEXT
 from tarelift.tables.conversion import join_statuses, to_table
 from tarelift.tables.layouts import SCHEMAS
@@ -33,7 +34,8 @@ def effects_table(adjustment: Adjustment, shrunk: dict[int, Columns], is_launche
     estimates, adjusted = adjustment.estimates, adjustment.columns
     experiments, level = estimates.experiments, estimates.settings.interval_level
     table, n, is_log = experiments.table, len(experiments.table), estimates.is_log[experiments.metric]
-    margin = ndtri((1 + level) / 2) * np.where(experiments.std_error > 0, experiments.std_error, np.nan)
+    critical = critical_value(degrees_of_freedom(table), level)
+    margin = critical * np.where(experiments.std_error > 0, experiments.std_error, np.nan)
     columns = {
         **{name: table[name] for name in ("experiment_id", "variant", "metric", "placebo_group")},
         **{name: np.full(n, np.nan) for name in SHRUNK_COLUMNS.split()},

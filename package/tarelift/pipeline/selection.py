@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from tarelift.arrays import Floats, Ints
 from tarelift.bias.batches import Tests
 from tarelift.bias.model import Model
+from tarelift.bias.noisy_errors import LARGE_DF
 from tarelift.errors import InputError, suggest
 from tarelift.pipeline.indexing import Estimates, Rows
 from tarelift.settings import Settings
@@ -72,6 +73,7 @@ def select(estimates: Estimates, metrics: list[int], model: Model, covariates: t
             table["date"].cast(pa.int32()).cast(pa.float64()).fill_null(np.nan).to_numpy()[rows],
             _matrix(table["covariates"].take(rows), len(listed))[:, columns] if columns else empty,
             _counts(estimates, source, rows) if model.name == "binomial" else empty,
+            degrees_of_freedom(table)[rows],
         )
 
     experiments, placebos = estimates.experiments, estimates.placebos
@@ -86,6 +88,14 @@ def select(estimates: Estimates, metrics: list[int], model: Model, covariates: t
         to_tests(placebos, placebo_rows, "paired_with", estimates.true_effect),
         covariates,
     )
+
+
+def degrees_of_freedom(table: pa.Table) -> Floats:
+    """Of each row's standard error. Infinite where there are none, or too many to matter."""
+    if "df" not in table.column_names:
+        return np.full(len(table), np.inf)
+    df = table["df"].cast(pa.float64()).fill_null(np.inf).to_numpy()
+    return np.where((df > 0) & (df < LARGE_DF), df, np.inf)
 
 
 def _matrix(lists: pa.ChunkedArray, width: int) -> Floats:

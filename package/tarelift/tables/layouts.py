@@ -22,6 +22,7 @@ SCHEMAS = {
         (TEXT, "engine"),
         (NUMBER, "r_hat effective_sample_size"),
         (COUNT, "divergences"),
+        (NUMBER, "prob_biased"),
     ),
     "bias_slopes": schema((TEXT, "metric placebo_group term"), (NUMBER, "slope slope_lower slope_upper")),
     "calibration": schema(
