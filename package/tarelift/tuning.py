@@ -46,10 +46,10 @@ FEW_FOR_RIVALS = 4
 # A rival is admitted by degrees, as its score test runs between these. They were set so that about one normal
 # group in twenty pays for fitting it. The score for kurtosis is taken over a bar, which grows by this much
 # with each placebo up to this cap, because few placebos can't show a high kurtosis.
-INFLATION_SCREEN, KURTOSIS_SCREEN, KURTOSIS_BAR = (1.5, 2.5), (0.8, 1.3), (1 / 12, 1.6)
+INFLATION_SCREEN, KURTOSIS_SCREEN, KURTOSIS_BAR = (1.7, 2.7), (0.9, 1.3), (1 / 12, 1.6)
 # This much is taken off each model's weight, and off the chance of no bias, so that most groups carry only
 # one model. Set for speed.
-NEGLIGIBLE_MODEL, NEGLIGIBLE_CLEAN = 0.05, 0.001
+NEGLIGIBLE_MODEL, NEGLIGIBLE_CLEAN = 0.1, 0.001
 
 # Overlapping placebos. This many are too few to show it. Neighbours overlap if their correlation is
 # CORRELATED standard errors above 0 and their stride is above 2 + STRIDE_SLACK / n. Set so that independent

@@ -190,6 +190,7 @@ def test_placebos_without_information_move_nothing(n_groups, n, settings):
     assert (~beside.placebo_checks.is_used).sum() == 3
 
 
+@pytest.mark.filterwarnings("ignore:.*mix percent with fractions")
 @pytest.mark.parametrize("size", [10, 40, 90])
 def test_a_placebo_with_little_information_moves_little(size):
     rng = np.random.default_rng(2)

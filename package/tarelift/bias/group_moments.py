@@ -86,7 +86,9 @@ def _stand_apart(placebos: Residuals) -> Floats:
 def _bias_variances(placebos: Residuals, relevance: Floats, apart: Floats) -> tuple[Floats, Floats]:
     """Each group's `bias_sd` squared and its standard error, shrunk before it is cut off at zero."""
     y, noise, group = placebos.error, placebos.noise, placebos.group
-    freedom = np.maximum(placebos.total() - 1, 0)
+    # A sliver of freedom would leave the sums below all rounding.
+    freedom = np.where(placebos.total() > 1 + 1e-6, placebos.total() - 1, 0)
+    # How far a group has the two placebos that a variance needs.
     firmness, typical = np.minimum(freedom, 1), placebos.mean(noise, relevance)
     floor = 1e-12 * float(np.average(y**2 + noise, weights=placebos.weight * relevance)) + 1e-300
     teaching = firmness * (1 - apart)
@@ -105,13 +107,7 @@ def _bias_variances(placebos: Residuals, relevance: Floats, apart: Floats) -> tu
             common = float(np.average(shrunk, weights=freedom * teaching))
             result = np.maximum(firmness * shrunk + (1 - firmness) * common, floor)
             unknown = 2**0.5 * (typical + max(common, 0))
-            sd = (
-                firmness
-                * np.minimum(
-                    np.sqrt(error + shared), 2**0.5 * (typical + result) / np.maximum(firmness, 1e-9)
-                )
-                + (1 - firmness) * unknown
-            )
+            sd = firmness**2 * np.sqrt(error + shared) + (1 - firmness**2) * unknown
             # Weights that followed a group's own noise would favour the groups that came out low.
             trust = np.maximum(freedom / (freedom + OWN_WEIGHTS * (placebos.n_groups - 1) + 1e-300), apart)
             guess = trust * result + (1 - trust) * max(common, floor)

@@ -151,8 +151,8 @@ def _with_posterior(law: ErrorLaw, posterior: Moments, fit: BiasFit) -> Moments:
     )
 
     # The user's priors count wherever they leave less doubt than the metric's other groups do.
-    for_mean = bool(fit.model.bias_mean) * ramp(posterior.offset_variance / offset_variance, *PRIORS_ONSET)
-    for_sd = np.maximum(ramp(posterior.bias_variance_sd / bias_variance_sd, *PRIORS_ONSET), unaided)
+    for_mean = bool(fit.model.bias_mean) * _surer(posterior.offset_variance, offset_variance)
+    for_sd = np.maximum(_surer(posterior.bias_variance_sd, bias_variance_sd), unaided)
     for_sd *= bool(fit.model.bias_sd)
     return Moments(
         blend(for_mean, posterior.offset, moments.offset),
@@ -161,6 +161,10 @@ def _with_posterior(law: ErrorLaw, posterior: Moments, fit: BiasFit) -> Moments:
         blend(for_sd, posterior.bias_variance_sd, bias_variance_sd),
         moments.common_variance,
     )
+
+
+def _surer(doubt: Floats, other: Floats) -> Floats:
+    return ramp(np.divide(doubt, other, out=np.ones(len(doubt)), where=other > 0), *PRIORS_ONSET)
 
 
 def _as_believed(moments: Moments, has_mean: Floats, has_spread: Floats) -> Moments:

@@ -95,11 +95,9 @@ def mix(parts: list[Posterior], weights: Floats) -> Posterior:
     """The nodes of all the parts, which have these weights (groups x parts)."""
     if len(parts) == 1:
         return parts[0]
-    kinds = max(part.weight.shape[2] for part in parts)
-    weight = [
-        np.pad(part.weight * share[:, None, None], [(0, 0), (0, 0), (kinds - part.weight.shape[2], 0)])
-        for part, share in zip(parts, weights.T, strict=True)
-    ]
+    weight = [part.weight * share[:, None, None] for part, share in zip(parts, weights.T, strict=True)]
+    if any(part.is_heavy for part in parts):
+        weight = [x if x.shape[2] > 1 else x * (np.arange(len(DOFS) + 1) == len(DOFS)) for x in weight]
     names = "bias_sd", "inflation", "mean", "covariance"
     return Posterior(
         np.hstack(weight), *(np.hstack([getattr(part, name) for part in parts]) for name in names)
