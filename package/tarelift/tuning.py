@@ -58,7 +58,7 @@ FEW_FOR_OVERLAP, CORRELATED, STRIDE_SLACK = 7, 1.5, 40
 # Placebos without standard errors must be correlated by this many standard errors, and by this much.
 WANDERING = (3.0, 0.5)
 # Each sign counts by degrees, between these multiples of its bar.
-OVERLAP_ONSET = (0.6, 1.0)
+OVERLAP_ONSET = (0.3, 1.0)
 
 # What the effect distribution receives. These were set by hand on simulated programmes, for totals that are
 # right under real faults and that one placebo can't make jump.

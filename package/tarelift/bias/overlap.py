@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tarelift.arrays import Floats, Ints, ramp
+from tarelift.arrays import Bools, Floats, Ints, ramp
 from tarelift.bias.batches import Tests
 from tarelift.bias.notes import Note
 from tarelift.tuning import CORRELATED, FEW_FOR_OVERLAP, OVERLAP_ONSET, STRIDE_SLACK, WANDERING
@@ -50,17 +50,28 @@ def thin_overlaps(placebos: Tests, n_groups: int) -> tuple[Floats, Ints]:
     # that share all but one part in `stride` differ by that much less.
     noise = np.bincount(group, placebos.std_error[rows] ** 2) / n
     stride = 2 * noise * (n - 1) / np.maximum(squared_steps(error), 1e-300)
-    overlap = beyond(correlation, CORRELATED * chance) * beyond(stride, 2 + STRIDE_SLACK / n)
+    overlap = beyond(correlation, CORRELATED * chance) * beyond(
+        np.log(np.maximum(stride, 1)), np.log(2 + STRIDE_SLACK / n)
+    )
     # Without standard errors, only correlation about the trend tells overlap from drift.
     wandering = correlated * beyond(serial_correlation(error - trend[group] * time), CORRELATED * chance)
     overlap = np.where(noise > 0, overlap, wandering)
     # Kendall's correction for the bias of a serial correlation.
     corrected = np.minimum(correlation + (1 + 3 * correlation) / n, 0.999)
-    stride = np.clip(np.where(noise > 0, stride, 2 / (1 - corrected)) + 0.5, 1, n - 1)
-    # A stride between two whole numbers takes a share of each one's placebos.
-    place, (share, whole) = np.arange(len(rows)) - start[group], np.modf(stride[group])
-    kept = (1 - share) * (place % whole == 0) + share * (place % (whole + 1) == 0)
-    weight[rows] = 1 - overlap[group] * (1 - kept)
+    stride = np.clip(np.where(noise > 0, stride, 2 / (1 - corrected)), 1, n - 1)
+    # A number of placebos between two whole ones takes a share of each one's choice.
+    spaced = 1 + (n - 1) / stride
+    place, (share, whole) = np.arange(len(rows)) - start[group], np.modf(spaced[group])
+    kept = (1 - share) * _is_spaced(place, n[group], whole) + share * _is_spaced(place, n[group], whole + 1)
+    # The group's whole weight falls by equal factors, since each placebo counts for more among fewer.
+    rest = spaced * ((n / spaced) ** (1 - overlap) - 1) / np.maximum(n - spaced, 1e-12)
+    weight[rows] = np.where(overlap[group] > 0, kept + (1 - kept) * rest[group], 1)
     is_drifting = (correlated == 1) & (placebos.covariates.shape[1] == 0)
     notes[names] = np.where(overlap == 1, Note.OVERLAPPING_PLACEBOS, is_drifting * Note.DRIFTING_PLACEBOS)
     return weight, notes
+
+
+def _is_spaced(place: Ints, n: Ints, count: Floats) -> Bools:
+    """Whether each place is among `count` that run evenly from the first of `n` to the last."""
+    gap = np.maximum((n - 1) / (count - 1), 1)
+    return np.round(np.round(place / gap) * gap) == place
