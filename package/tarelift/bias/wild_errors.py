@@ -115,7 +115,9 @@ def fit_glitches(z: Floats, weight: Floats, least_scale: float, share: float) ->
     points, split = condense(2 * np.log(_SIZES)[None], chances[None] / chances.sum(), 2)
     log_odds = np.log(laws.share[1:] / (1 - laws.share[1:]))
     doubt = np.sqrt(by_law[1:] @ (log_odds - by_law[1:] @ log_odds) ** 2)
-    return Glitches(ordinary, np.exp(points[0]), belief * chances.sum() * split[0], float(doubt), belief)
+    # The first sliver of a chance does most to the largest estimates, so it is let in slowly.
+    chance = belief**2 * chances.sum() * split[0]
+    return Glitches(ordinary, np.exp(points[0]), chance, float(doubt), belief)
 
 
 def _binned(knot: Ints, upper: Floats, weight: Floats) -> Floats:
