@@ -89,5 +89,7 @@ OWN_SCALE = (3, 10)
 OWN_WEIGHTS = 4
 # With more groups than this, one stands apart between these multiples of the scatter that has this chance.
 FEW_FOR_APART, APART_ONSET, APART_CHANCE = 4, (1.5, 3.0), 1e-4
+# At this factor on the variances, a group's posterior no longer says how sure its moments are.
+PLAIN_INFLATION = 2.0
 # Between these ratios of their doubt to the moments', the user's priors take over.
 PRIORS_ONSET = (1.0, 0.7)

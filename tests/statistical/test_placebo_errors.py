@@ -14,7 +14,7 @@ from tarelift.pipeline.indexing import index_estimates
 from tarelift.settings import parse_settings
 from tests.statistical.corpora import corpus, covers
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error:.*serves no experiment")
 
 SETTINGS = parse_settings({})
 

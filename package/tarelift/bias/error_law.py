@@ -93,6 +93,7 @@ def _held_out(placebos: Residuals, moments: Moments) -> tuple[Floats, Floats]:
     """Each placebo's error less the offset that the others give, and that offset's variance."""
     group = placebos.group
     doubt = moments.offset_variance[group]
+    # The floor is for a placebo that is all its group has. Its residual is then zero.
     keep = np.maximum(1 - placebos.weight * doubt / (placebos.noise + moments.bias_variance[group]), 0.01)
     return (placebos.error - moments.offset[group]) / keep, doubt / keep
 

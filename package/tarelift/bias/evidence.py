@@ -86,6 +86,7 @@ def gather_evidence(experiments: Tests, placebos: Tests, n_groups: int) -> Evide
     targets = to_readings(experiments, np.where(is_bare[experiments.group], 0, experiments.std_error))
     raw = to_readings(merged, merged.std_error)
     z_score = normal_score(raw.error / np.where(raw.std_error > 0, raw.std_error, np.nan), raw.df)
+    # The square of a precision, so that even its squared error fades as a placebo gets noisier.
     relevance = np.maximum(_noisiness(used, n_groups) / NOISY_PLACEBO, 1) ** -4
     readings = replace(
         raw,

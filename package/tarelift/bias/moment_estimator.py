@@ -18,7 +18,7 @@ from tarelift.bias.model import MIN_FOR_FLAT
 from tarelift.bias.prediction import LEAST_GAIN
 from tarelift.bias.results import BiasFit
 from tarelift.bias.sample import dot, quadratic
-from tarelift.tuning import PRIORS_ONSET
+from tarelift.tuning import PLAIN_INFLATION, PRIORS_ONSET
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def _learn(fit: BiasFit, groups: slice, placebos: ErrorReadings) -> _Lessons:
     learned = _with_posterior(law, Moments(*columns[:, present]), fit)
     if fit.model.has_default_priors:
         learned = _as_believed(learned, *believe_bias(law, kept.relevance))
-    # Placebos that are all likely to be wild may instead be their group's bias.
+    # Placebos that are all likely to be wild may, at even odds, be their group's bias instead.
     absent = ramp(law.placebos.total() / np.minimum(given.total(), 1), 0.5, 0)
     unsure = learned.offset_variance + (absent * (given.mean(given.error) - learned.offset) / 2) ** 2
     columns[:, present] = learned.offset, unsure, learned.bias_variance, learned.bias_variance_sd
@@ -143,7 +143,9 @@ def _with_posterior(law: ErrorLaw, posterior: Moments, fit: BiasFit) -> Moments:
     # correct that, the posterior's doubts are the honest ones, as far as it is of the same plain model.
     moments, placebos = law.moments, law.placebos
     unaided = ramp(placebos.total(), MIN_FOR_FLAT - 1, MIN_FOR_FLAT) * (placebos.n_groups <= FEW_GROUPS)
-    unaided *= (1 - law.glitches.belief) * ramp(law.inflation, 2, 1) * (fit.model.name != "inflated")
+    unaided *= (
+        (1 - law.glitches.belief) * ramp(law.inflation, PLAIN_INFLATION, 1) * (fit.model.name != "inflated")
+    )
     distance = np.hypot(posterior.bias_variance_sd, posterior.bias_variance - moments.bias_variance)
     offset_variance = blend(unaided, posterior.offset_variance, moments.offset_variance)
     bias_variance_sd = blend(

@@ -17,6 +17,7 @@ from tarelift.bias.posterior import Posterior
 from tarelift.bias.prediction import Prediction, predict
 from tarelift.bias.sample import Sample
 
+# The fewest for which the default intervals' coverage is promised. It only words a status.
 _FEW_PLACEBOS = 3
 
 
