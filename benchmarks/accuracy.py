@@ -10,8 +10,8 @@ import pandas as pd
 from scipy.special import ndtr
 
 from benchmarks.ashr import fit_ashr
+from tarelift.effects.corpus import Corpus
 from tarelift.effects.deconvolution import fit_distribution
-from tarelift.effects.distribution import Corpus
 from tests.statistical.shapes import QUANTILES, SHAPES, std_errors, true_quantiles
 
 REPEATS = {100: 5, 1000: 3, 10_000: 1, 100_000: 1}
@@ -29,11 +29,11 @@ def scores(n: int, repeats: int) -> pd.Series:
     errors = [std_errors(rng, n, noise) for _, noise in cases]
     corpora = [(rng.normal(SHAPES[shape](rng, n), s), s) for (shape, _), s in zip(cases, errors, strict=True)]
     found = {
-        method: [fit_distribution(Corpus(y, s, s), method)[1].effect for y, s in corpora]
+        method: [fit_distribution(Corpus.plain(y, s), method)[1].effect for y, s in corpora]
         for method in ("simex", "normal_basis", "quadratic", "normal_eb")
     }
     with patch("tarelift.tuning.REMAINDER_BAR", np.inf):
-        found["reference alone"] = [fit_distribution(Corpus(y, s, s))[1].effect for y, s in corpora]
+        found["reference alone"] = [fit_distribution(Corpus.plain(y, s))[1].effect for y, s in corpora]
     for mode in ("0", "estimate"):
         found[f"ashr, mode {mode}"] = list(map(mixture_quantiles, fit_ashr(corpora, mode)))
     truths = {shape: true_quantiles(shape) for shape in SHAPES}

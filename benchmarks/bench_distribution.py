@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.ashr import fit_ashr
 from benchmarks.measure import Result, best_of
+from tarelift.effects.corpus import Corpus
 from tarelift.effects.deconvolution import fit_distribution
-from tarelift.effects.distribution import Corpus
 from tests.statistical.shapes import SHAPES, std_errors
 
 TARGETS = {1000: 1, 10_000: 5, 100_000: 20}
@@ -27,6 +27,8 @@ def run() -> Iterator[Result]:
             repeats = 2 if n > 10_000 else 5
             theirs = sum(fit.seconds.iloc[0] for fit in fit_ashr(corpora, repeats=repeats))
             with threadpool_limits(1):
-                ours = sum(best_of(repeats, partial(fit_distribution, Corpus(y, s, s))) for y, s in corpora)
+                ours = sum(
+                    best_of(repeats, partial(fit_distribution, Corpus.plain(y, s))) for y, s in corpora
+                )
             job = f"Effect distribution with bands, {n:,} experiments, {noise} errors"
             yield Result(job, "speed over ashr's point estimate", theirs / ours, at_least=target)

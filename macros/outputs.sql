@@ -65,6 +65,7 @@
         'bias',
         'bias_slopes',
         'calibration',
+        'effect_groups',
         'effect_quantiles',
         'effects',
         'experiment_estimates',

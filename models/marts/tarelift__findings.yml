@@ -31,5 +31,6 @@ models:
       - name: size
         data_type: double
         description: >-
+          For a correction to a metric, how far it moved the launches' total.
           For a verdict on a placebo group, its mean bias in standard errors of that mean.
           For a sample ratio mismatch, the variant's share of the two arms less the share that was meant.

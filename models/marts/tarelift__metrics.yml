@@ -48,10 +48,10 @@ models:
         description: The median power of an experiment against its true effect.
       - name: prior_mean
         data_type: double
-        description: The mean of a prior for the next experiment's effect.
+        description: The mean of a normal prior for the next experiment's effect.
       - name: prior_sd
         data_type: double
-        description: That prior's standard deviation, which includes the doubt about the distribution.
+        description: That prior's standard deviation, at which it shrinks an ordinary win as Tarelift does.
       - name: std_error_exponent
         data_type: double
-        description: Effects scale with the standard error to this power. 0 where no dependence was found.
+        description: Effects scale with the planned standard error to this power. 0 where no dependence was found.

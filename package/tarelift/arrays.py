@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +33,7 @@ def steps(values: Floats) -> Floats:
     return values[..., 1:] - values[..., :-1]
 
 
-def ramp(values: Floats, start: float | Floats, end: float | Floats) -> Floats:
+def ramp(values: Floats | float, start: Floats | float, end: Floats | float) -> Any:
     """0 at `start`, rising in a line to 1 at `end`: a threshold without a jump."""
     return np.clip((values - start) / (end - start), 0, 1)
 
@@ -71,3 +72,10 @@ def invert_cdf(points: Floats, cdf: Floats, probabilities: Floats) -> Floats:
     low, high = np.take_along_axis(cdf, above - 1, 1), np.take_along_axis(cdf, above, 1)
     share = np.clip((probabilities - low) / np.maximum(high - low, 1e-300), 0, 1)
     return points[above - 1] + share * (points[above] - points[above - 1])
+
+
+def squared_sums(outer: Ints, inner: Ints, values: Floats, n_outer: int) -> Floats:
+    """For each outer code: the values are summed within each inner code, and those sums' squares summed."""
+    width = inner.max(initial=0) + 1
+    pairs, pair = np.unique(outer * width + inner, return_inverse=True)
+    return np.bincount(pairs // width, np.bincount(pair, values) ** 2, n_outer).astype(float)

@@ -51,6 +51,29 @@ FINDINGS = {
         "the arms' sizes don't fit the split",
         "Look for units lost from one arm. If the split was meant, give `planned_share`.",
     ),
+    # Corrections to a metric's shrunk numbers.
+    "early_stopping": Finding(
+        "tests that stopped when they were significant were allowed for",
+        "Give earlier looks or `planned_std_error` for a surer correction.",
+    ),
+    "missing_losers": Finding(
+        "tests that didn't win and were never recorded were allowed for", "Add the ones that are missing."
+    ),
+    "groups_differ": Finding(
+        "effects differ by covariate, and were shrunk accordingly", "See `tarelift__effect_groups`.", "info"
+    ),
+    "effects_follow_std_error": Finding(
+        "the size of effects follows the standard error, and they were shrunk accordingly", None, "info"
+    ),
+    "errors_grow_with_lift": Finding(
+        "standard errors that grow with the estimate were allowed for",
+        "If these are relative lifts, set `estimates_are` to lifts.",
+        "info",
+    ),
+    "noisy_std_errors": Finding("noisy standard errors were moderated", "Use more clusters.", "info"),
+    "wild_errors": Finding(
+        "errors as wild as the placebos' were allowed for", "Look for glitches in `tarelift__placebo_checks`."
+    ),
     # Metrics.
     "too_few_experiments": Finding("not shrunk: fewer than 5 experiments", "Add earlier experiments."),
     "no_signal": Finding("no signal found", "Noise could explain these estimates. Run larger tests."),

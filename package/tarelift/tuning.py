@@ -12,6 +12,14 @@ SPIKE_MEAN, SPIKE_SD = 0.5, 1.3
 NEAR_ZERO, NEAR_ZERO_ODDS = 0.15, 3.0
 # At this many experiments the normal has these extra odds, which fall with the cube of their number.
 FEW_FOR_SHAPE, NORMAL_ODDS = 25, 13
+# Beside that normal, and as likely, stands a quiet one about zero: the sd of its mean and its median scale,
+# in typical standard errors. Set so that 90% intervals cover small corpora both with and without effects.
+QUIET_MEAN_SD, QUIET_SCALE, QUIET_LOG_SCALE_SD = 0.2, 0.5, 0.7
+# Its extra odds where a drawer hides the bulk, set in the same way.
+QUIET_DRAWER_ODDS = 2.0
+# An estimate counts fully in the fit up to the first of these, in sds from the rest, and not at all past the
+# second. A t with 3 degrees of freedom passes the first once in 40,000 draws.
+STRANGER_DISTANCES = (25, 60)
 # The power of each candidate's evidence in the average over candidates.
 CREDENCE = 0.7
 
@@ -22,6 +30,70 @@ REMAINDER_BANDWIDTH, REMAINDER_BAR, FEW_FOR_TAILS = 0.8, 2.0, 80
 # The share of a dropped remainder's variance that the bands keep, from no experiments to very many, and
 # the number at which it is half way. Set so that 90% bands cover at least 85% on smooth shapes.
 REMAINDER_DOUBT, MANY_FOR_REFERENCE = (0.15, 0.75), 8000
+
+# Habits. These priors were set by hand, for totals that hold on the programmes of
+# tests/statistical/programmes.py at little cost where there is no habit.
+# The chance that some tests stop early, and the shares of them that may.
+STOPPING_CHANCE, PEEKING_SHARES = 0.35, (0.2, 0.5, 1.0)
+# Looks, the z-score that stops the last, its power in the information left (0.5 is O'Brien and Fleming's
+# boundary), and a prior weight. They span naive peeking at 10%, 5% and 1% and valid sequential tests.
+BOUNDARIES = (
+    (2, 1.96, 0, 1),
+    (4, 1.96, 0, 2),
+    (8, 1.96, 0, 1),
+    (18, 1.96, 0, 2),
+    (8, 1.645, 0, 1),
+    (6, 2.35, 0, 1),
+    (14, 2.65, 0, 1),
+    (14, 3.05, 0, 0.5),
+    (5, 2.04, 0.5, 0.5),
+)
+# The chance of stopping counts from the first of these, and in full from the second.
+STOPPING_RAMP = (0.15, 0.9)
+# Without a habit, the mean log standard error falls by this mean and sd times its variance times
+# log(1 + z² / 3). The factor is about 1.5 where effects ignore the error, and 0 where they follow it.
+ERROR_TREND = (1.15, 0.55)
+# The sd by which a real rule's steps may differ from those of the nearest one here.
+RULE_MISFIT = 0.2
+# Without a habit, the log density of z is a sum of z, z² and sqrt(z² + 4), with these means and sds, and of
+# bumps of this sd. That spans pure noise, fat tails and programmes of mostly real wins.
+SCORE_MEANS, SCORE_SDS = (0, -0.05, -1.2), (0.6, 0.1, 1.0)
+BUMP_SIZE = 0.4
+# The sd in z of every boundary. A sharper one would let one test's small move shift a total by over 5%.
+BOUNDARY_BLUR = 0.18
+# No drawer, one that keeps only wins whole, and one that keeps all significant results. The second row
+# is for tests that stop early, whose pile past the boundary can pass for a drawer.
+DRAWER_CHANCES = ((0.85, 0.11, 0.04), (0.95, 0.04, 0.01))
+# The loss, which is minus the log of the share of losers recorded, is normal and at least LEAST_LOSS.
+LOSS_MEAN, LOSS_SD, LEAST_LOSS = 1.7, 1.2, 0.4
+# The full likelihood gives the loss an exponential prior instead, since some logs hold only wins.
+MEAN_LOSS = 3.0
+# Where tests also stop early, the doubt about their rule widens that about the loss by this share.
+RULE_DOUBT = 0.9
+# The sd that stopping adds to the log size of effects in totals, where no look or plan is given.
+STOPPED_SIZE_DOUBT = 0.12
+# The chance that the step gives a drawer counts from the first of these, and in full from the second.
+DRAWER_SCREEN = (0.2, 0.55)
+# The most experiments that the evidence for habits counts.
+MANY_FOR_HABITS = 5000
+# A standard error counts as at most this far from the median, in logs: a factor of 55.
+FARTHEST_LOG_ERROR = 4.0
+# The z-scores from which errors that grow with the estimate count, and count in full.
+CURVATURE_RAMP = (2.0, 4.0)
+
+# Trends, set in the same way. Each prior is a mixture of normals, as chance, mean and sd.
+EXPONENT_PRIOR = ((0.8, 0, 0), (0.2, 0.55, 0.45))
+# For a term's part in the log ratio, and in the offset, which is in rough spreads.
+TERM_PRIORS = (
+    ((0.5, 0, 0), (0.17, 0, 0.2), (0.18, 0, 0.45), (0.15, 0, 1.0)),
+    ((0.6, 0, 0), (0.2, 0, 0.15), (0.13, 0, 0.4), (0.07, 0, 1.0)),
+)
+# The sizes of a number's three waves, beside its line.
+WAVE_SIZES = (0.4, 0.25, 0.15)
+# A trend's chance counts from the first of these, and in full from the second.
+TREND_RAMP = (0.2, 0.5)
+# The least standard error of a coefficient.
+TREND_MISFIT = 0.04
 
 # The default priors for bias. The scale of a group's bias, in its unit: the write-up's, whose errors are 1.
 BIAS_WIDTH = 2.0

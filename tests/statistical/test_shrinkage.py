@@ -29,8 +29,10 @@ def test_a_large_normal_corpus_gives_the_conjugate_posterior():
 
 
 def test_a_small_corpus_gives_the_hierarchical_normal_model():
-    """Rubin's eight schools; the reference is a grid over the model with flat hyperpriors."""
-    y, se = np.array([28.0, 8, -3, 7, -1, 1, 18, 12]), np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
+    """Rubin's eight schools; the reference is a grid over the model with flat hyperpriors.
+
+    They are moved away from zero, where the prior expects small effects."""
+    y, se = np.array([28.0, 8, -3, 7, -1, 1, 18, 12]) + 100, np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
     tau = np.linspace(0.01, 80, 4000)[:, None]
     weight = 1 / (se**2 + tau**2)
     mu = (weight @ y / weight.sum(axis=1))[:, None]

@@ -18,6 +18,7 @@ from tarelift.bias.model import MIN_FOR_FLAT
 from tarelift.bias.prediction import LEAST_GAIN
 from tarelift.bias.results import BiasFit
 from tarelift.bias.sample import dot, quadratic
+from tarelift.bias.scale import as_modelled
 from tarelift.tuning import PLAIN_INFLATION, PRIORS_ONSET
 
 
@@ -57,11 +58,18 @@ class _Lessons:
     wild_doubt: float
 
 
-def remove_bias(fit: BiasFit, groups: slice, rows: slice) -> Unbiased:
-    """For the metric that has these groups and these experiments."""
+def remove_bias(
+    fit: BiasFit, groups: slice, rows: slice, curvature: float, moderation: Floats | float
+) -> Unbiased:
+    """For the metric that has these groups and these experiments, on the scale of `curvature`.
+
+    The experiments' standard errors are multiplied by `moderation`.
+    """
     evidence, n_groups = fit.evidence, groups.stop - groups.start
     span = slice(*np.searchsorted(evidence.placebos.group, [groups.start, groups.stop]))
     placebos, experiments = evidence.placebos.take(span), evidence.experiments.take(rows)
+    experiments = replace(experiments, std_error=experiments.std_error * moderation)
+    placebos, experiments = (_rescaled(readings, curvature) for readings in (placebos, experiments))
     member, group = placebos.group - groups.start, experiments.group - groups.start
     belief = np.nan_to_num(fit.groups["prob_biased"][groups])
     slopes = belief[:, None] * fit.coefficients[groups, 1:]
@@ -98,6 +106,11 @@ def remove_bias(fit: BiasFit, groups: slice, rows: slice) -> Unbiased:
         np.column_stack([1 - chance.sum(axis=1), chance]),
         lessons.wild_doubt,
     )
+
+
+def _rescaled(readings: ErrorReadings, curvature: float) -> ErrorReadings:
+    error, std_error = as_modelled(readings.error, readings.std_error, curvature)
+    return replace(readings, error=error, std_error=std_error)
 
 
 def _learn(fit: BiasFit, groups: slice, placebos: ErrorReadings) -> _Lessons:

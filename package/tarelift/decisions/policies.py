@@ -1,52 +1,94 @@
-"""What launch rules would earn, and how well powered a randomly chosen experiment is."""
+"""What launch rules would earn on the next experiment, and what to expect of it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from tarelift.arrays import Floats, quick_normal_cdf, softmax
-from tarelift.effects.pooling import Pooled, Testing
-from tarelift.effects.scale import as_reported
+from tarelift.bias.scale import as_reported
+from tarelift.effects.grid import moved_from_zero
+from tarelift.effects.pooling import Pooled
 
 ALPHAS = np.array([0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5])
 _N_DESIGNS = 48
+# An ordinary win lies this many standard errors past the bar: the median, where effects are about one.
+_ORDINARY_WIN = 0.4
 
 
-class Programme:
+class NextExperiment:
     """The effect distribution crossed with designs that stand for the corpus's own (designs x cells).
 
-    Effects are turned so that positive is good.
+    Each design runs to its planned end, at the latest date. Effects are turned so that positive is good.
+    Where errors are a mixture, the cells are repeated for each component.
     """
 
-    def __init__(self, pooled: Pooled, testing: Testing) -> None:
-        distribution, noise, std_error = pooled.distribution, pooled.corpus.noise, pooled.corpus.std_error
-        sign, test_sd = testing.sign, testing.test_sd
+    def __init__(self, pooled: Pooled) -> None:
+        distribution, corpus, self._sign = pooled.distribution, pooled.corpus, pooled.record.sign
+        self._curvature, self._critical, cells = pooled.curvature, pooled.record.critical, distribution.cells
         # A log ratio far beyond anything seen has next to no mass, but as a lift it would swamp the mean.
-        self._ceiling = max(pooled.shrunk.upper.max(), 0) + 1
-        n = min(len(noise), _N_DESIGNS)
-        designs = np.argsort(noise, kind="stable")[((np.arange(n) + 0.5) / n * len(noise)).astype(int)]
-        cells, unit = distribution.cells, distribution.unit * distribution.ratio(std_error[designs])[:, None]
-        mass = distribution.draws.mean(axis=0)[cells.is_near]
-        self._sign, self._mass, self._test_sd = sign, mass / mass.sum(), test_sd[designs, None]
-        self._gain = sign * unit * (cells.middles - cells.zero)[cells.is_near]
-        self._noise = np.sqrt(noise[designs, None] ** 2 + (unit * cells.widths[cells.is_near]) ** 2 / 12)
-        self._improves = ndtr(self._gain / max(distribution.shift_sd, 1e-12 * distribution.unit))
-        self._improves *= (np.arange(len(cells.widths)) != cells.zero_cell)[cells.is_near]
+        self._ceiling = (
+            np.max(self._curvature * np.append(pooled.shrunk.upper, pooled.shrunk.lower), initial=0) + 1
+        )
+        to_end, n = np.minimum(corpus.planned / pooled.std_error, 1), min(len(corpus.noise), _N_DESIGNS)
+        order = np.argsort(corpus.noise * to_end, kind="stable")
+        run = np.cumsum(pooled.stands_for[order])
+        designs = order[np.searchsorted(run, (np.arange(n) + 0.4999) / n * run[-1])]
+        covariates = [
+            replace(x, values=np.full(n, np.fmax.reduce(x.values)) if x.is_date else x.values[designs])
+            for x in corpus.covariates
+        ]
+        ratio, offset = (x[:, None] for x in distribution.trends.place(corpus.planned[designs], covariates))
+        mass, is_spike = (
+            distribution.draws.mean(axis=0)[cells.is_near],
+            np.arange(len(cells.widths)) == cells.zero_cell,
+        )
+        gain = self._sign * ratio * (distribution.unit * (cells.middles - cells.zero)[cells.is_near] + offset)
+        within = (ratio * distribution.unit * cells.widths[cells.is_near]) ** 2 / 12
+        improves = ndtr(
+            gain / np.sqrt(distribution.shift_sd**2 + (offset != 0) * within + 1e-24 * distribution.unit**2)
+        )
+        improves *= np.where(is_spike[cells.is_near], moved_from_zero(offset / distribution.unit), 1)
 
-    def share_improving(self) -> float:
-        return float(np.mean(self._improves @ self._mass))
+        self._ordinary_noise, self._test_sd = (
+            (x * to_end)[designs, None] for x in (corpus.noise, pooled.test_sd)
+        )
+        stretch, chance = corpus.stretch[designs].T[..., None], corpus.chance[designs].T[..., None]
+        self._gain, self._improves = (np.tile(x, len(stretch)) for x in (gain, improves))
+        self._noise = np.hstack(list(np.sqrt(stretch * self._ordinary_noise**2 + within)))
+        self._mass = np.hstack(list(chance * mass / mass.sum()))
+        self._shift_sd = distribution.shift_sd
 
-    def median_power(self, significance_level: float) -> float:
-        critical = ndtri(1 - significance_level / 2) * self._test_sd
-        power = sum(ndtr((side * self._gain - critical) / self._noise) for side in (1, -1))
-        weight = np.broadcast_to(self._mass, self._gain.shape)
-        return float(np.quantile(power, 0.5, weights=weight, method="inverted_cdf"))
+    def median_power(self) -> float:
+        power = sum(
+            ndtr((side * self._gain - self._critical * self._test_sd) / self._noise) for side in (1, -1)
+        )
+        return float(np.quantile(power, 0.5, weights=self._mass, method="inverted_cdf"))
 
-    def policies(self, cost: float, is_log: bool) -> dict[str, Any]:
+    def normal_prior(self) -> tuple[float, float]:
+        """The mean and sd of the normal prior that shrinks a usual test's ordinary win as much.
+
+        The distribution's own variance would hardly shrink at all where a few effects are huge. The mean is
+        the estimate that the distribution leaves where it is.
+        """
+        noise = self._ordinary_noise
+        centre = float(np.quantile(self._gain, 0.5, weights=self._mass, method="inverted_cdf"))
+        widest = np.sqrt(np.mean(np.vecdot(self._mass, (self._gain - centre) ** 2)))
+        for _ in range(3):
+            centre = float(np.mean(self._posterior_mean(centre + 0 * noise, self._gain)))
+        distance = (self._critical + _ORDINARY_WIN) * noise
+        usual = slice(len(noise) // 3, len(noise) - len(noise) // 3)
+        kept = np.mean(((self._posterior_mean(centre + distance, self._gain) - centre) / distance)[usual])
+        sds = widest * np.geomspace(1e-6, 1.2, 200)
+        sd = np.interp(kept, np.mean(sds**2 / (sds**2 + noise[usual] ** 2), axis=0), sds)
+        return self._sign * centre, float(np.hypot(sd, self._shift_sd))
+
+    def policies(self, cost: float) -> dict[str, Any]:
         """Columns with an entry for each of `ALPHAS`, then one for the posterior rule."""
         effect = self._sign * self._gain
-        net = self._sign * (as_reported(np.minimum(effect, self._ceiling), True) if is_log else effect) - cost
+        effect = effect * self._ceiling / np.maximum(self._curvature * effect, self._ceiling)
+        net = self._sign * as_reported(effect, self._curvature) - cost
         bars = np.concatenate([ndtri(1 - ALPHAS)[:, None, None] * self._test_sd, self._break_even(net)[None]])
         launched = quick_normal_cdf((self._gain - bars) / self._noise) * self._mass
         rate, gain, true = ((launched * part).sum(axis=2).mean(axis=1) for part in (1, net, self._improves))
@@ -58,15 +100,20 @@ class Programme:
             "is_best": np.arange(len(gain)) == gain.argmax(),
         }
 
+    def _posterior_mean(self, estimate: Floats, value: Floats) -> Floats:
+        """Of a value that each cell has, given an estimate for each design."""
+        log_mass = np.log(np.maximum(self._mass, 1e-300) / self._noise)
+        return np.vecdot(softmax(log_mass - 0.5 * ((estimate - self._gain) / self._noise) ** 2), value)[
+            :, None
+        ]
+
     def _break_even(self, net: Floats) -> Floats:
         """The estimate above which the posterior mean gain exceeds the cost, by bisection."""
-        log_mass = np.log(np.maximum(self._mass, 1e-300) / self._noise)
         scale = self._noise.min(axis=1, keepdims=True)
         high = np.arcsinh(10 + np.abs(self._gain).max(axis=1, keepdims=True) / scale)
         low = -high
         for _ in range(14):
             middle = (low + high) / 2
-            weight = softmax(log_mass - 0.5 * ((scale * np.sinh(middle) - self._gain) / self._noise) ** 2)
-            pays = np.vecdot(weight, net)[:, None] > 0
+            pays = self._posterior_mean(scale * np.sinh(middle), net) > 0
             low, high = np.where(pays, low, middle), np.where(pays, middle, high)
         return scale * np.sinh((low + high) / 2)

@@ -3,34 +3,41 @@
 import numpy as np
 
 from tarelift.arrays import Bools, Floats
-from tarelift.effects.distribution import EffectDistribution
-from tarelift.effects.scale import reported_moments
+from tarelift.bias.scale import reported_moments
+from tarelift.effects.curves import QUANTILES
+from tarelift.effects.likelihood import SCENARIOS
+from tarelift.effects.pooling import Pooled
 
-# Three equally likely points with a standard normal's variance.
-_THREE_POINTS = np.sqrt(1.5) * np.array([[-1], [0], [1]])
 
-
-def describe_effects(
-    distribution: EffectDistribution, shrunk_mean: Floats, is_log: bool, level: float
-) -> dict[str, float]:
-    means, sds = distribution.moments()
-    prior_mean, prior_sd = reported_moments(
-        np.median(means), np.sqrt(np.mean(sds**2) + means.var() + distribution.shift_sd**2), is_log
-    )
-    doubted = np.sqrt(np.maximum(sds**2 + distribution.noise_variance_sd * _THREE_POINTS, 0))
+def describe_effects(pooled: Pooled, shrunk_mean: Floats, level: float) -> dict[str, float]:
+    distribution = pooled.distribution
+    means, sds = distribution.moments(pooled.placed)
+    mean = np.average(shrunk_mean, weights=pooled.stands_for)
+    shrunk_sd = np.sqrt(np.average((shrunk_mean - mean) ** 2, weights=pooled.stands_for))
+    doubted = np.sqrt(np.maximum(sds**2 + distribution.noise_variance_sd * SCENARIOS[:, None], 0))
     (lower, upper), sd = np.quantile(doubted, [(1 - level) / 2, (1 + level) / 2]), np.median(sds)
-    spreads = reported_moments(np.median(means), np.array([min(lower, sd), sd, max(upper, sd)]), is_log)[1]
+    spreads = reported_moments(
+        np.median(means), np.array([min(lower, sd), sd, max(upper, sd)]), pooled.curvature
+    )[1]
     # The effects spread at least as far as their posterior means, which hold outliers that no family fits.
-    lower, sd, upper = np.maximum(spreads, shrunk_mean.std() * np.array([0, 1, 1]))
+    lower, sd, upper = np.maximum(spreads, shrunk_sd * np.array([0, 1, 1]))
     return {
-        "effect_mean": shrunk_mean.mean(),
+        "effect_mean": mean,
         "effect_sd": sd,
         "effect_sd_lower": lower,
         "effect_sd_upper": upper,
-        "prior_mean": float(prior_mean),
-        "prior_sd": float(prior_sd),
-        "std_error_exponent": distribution.exponent,
+        "share_improving": share_above_zero(pooled.record.sign * pooled.quantiles.effect),
+        "std_error_exponent": distribution.trends.exponent,
     }
+
+
+def share_above_zero(quantiles: Floats) -> float:
+    """Read off the quantiles, so that the two tables agree. Past the last one it is half a percent."""
+    gains = np.sort(quantiles)
+    if gains[0] > 0 or gains[-1] <= 0:
+        return float(0.005 + 0.99 * (gains[0] > 0))
+    above = np.searchsorted(gains, 0, side="right")
+    return float(1 - np.interp(0, gains[above - 1 : above + 1], QUANTILES[above - 1 : above + 1]))
 
 
 def describe_wins(is_win: Bools, claimed: Floats, shrunk_mean: Floats, improves: Floats) -> dict[str, float]:

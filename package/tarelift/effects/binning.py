@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tarelift.arrays import Floats
+from tarelift import tuning
+from tarelift.arrays import Floats, Ints
 
 _CLIP = 4.0
 _QUIETEST = -2.5
@@ -27,6 +28,12 @@ class RoughNormal:
         return -self.centre / self.spread
 
 
+def relevance(z: Floats) -> Floats:
+    """1 for most estimates. One very many sds from the rest is of another kind, and says nothing of them."""
+    near, far = tuning.STRANGER_DISTANCES
+    return np.clip((far - np.abs(z)) / (far - near), 0, 1)
+
+
 def fit_rough_normal(estimate: Floats, noise: Floats) -> RoughNormal:
     """Fisher scoring for y ~ N(centre, variance + noise²), with outlying residuals clipped."""
     # A sample gets close, and the whole corpus finishes.
@@ -38,8 +45,10 @@ def fit_rough_normal(estimate: Floats, noise: Floats) -> RoughNormal:
     for rows in [sample] * 5 + [slice(None)] * 2:
         weight = 1 / (noise_variance[rows] + (variance + resolution))
         root = np.sqrt(weight)
-        residual = ((estimate[rows] - centre) * root).clip(-_CLIP, _CLIP)
-        information = weight @ weight
+        residual = (estimate[rows] - centre) * root
+        share = relevance(residual) + 1e-9
+        weight, root, residual = share * weight, share * root, residual.clip(-_CLIP, _CLIP)
+        information = weight @ (weight / share)
         centre += root @ residual / weight.sum()
         step = weight @ (residual**2 - 1) / information
         variance = max(variance + resolution + step, 0)
@@ -49,48 +58,44 @@ def fit_rough_normal(estimate: Floats, noise: Floats) -> RoughNormal:
 
 @dataclass(frozen=True)
 class Bins:
-    """Estimates of like value and noise. `blur` is the variance of the estimates within each bin."""
+    """Estimates of like value and noise. `blur` is the variance of the estimates within each bin, and
+    `index` is each estimate's bin."""
 
     count: Floats
     estimate: Floats
     noise: Floats
     blur: Floats
-    size: Floats
+    index: Ints
 
     @property
-    def sharp_noise(self) -> Floats:
+    def relevance(self) -> Floats:
+        return relevance(self.estimate / np.sqrt(1 + self.noise**2))
+
+    def mean(self, values: Floats) -> Floats:
+        """Of a value that each estimate has."""
+        return np.bincount(self.index, values) / self.count
+
+    def sharp_noise(self, stretch: Floats | float) -> Floats:
         """The noise that is left in a bin's mean, since averaging removed the blur."""
-        return np.sqrt(np.maximum(self.noise**2 - self.blur, self.noise**2 / 4))
+        variance = stretch * self.noise**2
+        return np.sqrt(np.maximum(variance - self.blur, variance / 4))
 
 
-def standardise(
-    estimate: Floats, noise: Floats, size: Floats, noise_step: float = 0.55
-) -> tuple[RoughNormal, Bins]:
-    rough = fit_rough_normal(estimate, noise)
-    return rough, _bin_estimates(
-        (estimate - rough.centre) / rough.spread, noise / rough.spread, size, noise_step
-    )
-
-
-def _bin_estimates(estimate: Floats, noise: Floats, size: Floats, noise_step: float) -> Bins:
+def bin_estimates(estimate: Floats, noise: Floats, noise_step: float = 0.55) -> Bins:
     """Bin estimates that are in the rough fit's units: centred on 0, with an effect spread of 1.
 
-    `size` is any positive trait that the bins should keep apart too. Averaging z-scores, not
-    estimates, keeps a bin true to its members although their noise differs a little.
+    Averaging z-scores, not estimates, keeps a bin true to its members although their noise differs a little.
     """
     total = np.sqrt(1 + noise**2)
     z = estimate / total
-    log_noise, log_size = np.log(noise), np.log(size)
+    log_noise = np.log(noise)
     level = np.floor(np.maximum(log_noise, _QUIETEST) / noise_step + EDGE_OFFSET).astype(np.int64)
     level -= (lowest := level.min())
     level_noise = np.exp((np.arange(level.max() + 1) + lowest) * noise_step)
     width = np.clip(0.6 * level_noise / np.sqrt(1 + level_noise**2), 0.07, 0.35)
     step = np.floor(4 * np.arcsinh(z / 4) / width[level] + EDGE_OFFSET).astype(np.int64)
-    # Counted from the noise level, so that a size which merely follows the noise splits no bin.
-    apart = log_size - np.maximum(log_noise, _QUIETEST)
-    kind = np.floor((apart - apart.min()) / noise_step + EDGE_OFFSET).astype(np.int64)
     step -= step.min()
-    key = (kind * (level.max() + 1) + level) * (step.max() + 1) + step
+    key = level * (step.max() + 1) + step
     index = (np.cumsum(np.bincount(key) > 0) - 1)[key]
     count = np.bincount(index).astype(float)
 
@@ -100,4 +105,4 @@ def _bin_estimates(estimate: Floats, noise: Floats, size: Floats, noise_step: fl
     mean_z, bin_noise = mean(z), np.exp(mean(log_noise))
     bin_total = np.sqrt(1 + bin_noise**2)
     blur = mean((z - mean_z[index]) ** 2) * bin_total**2
-    return Bins(count, mean_z * bin_total, bin_noise, blur, np.exp(mean(log_size)))
+    return Bins(count, mean_z * bin_total, bin_noise, blur, index)

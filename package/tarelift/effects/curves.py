@@ -16,11 +16,15 @@ _KERNEL_POINTS = np.linspace(0, 1, 100)
 
 @dataclass(frozen=True)
 class NoiseClass:
-    """Experiments whose effects share one `ratio` to the standard effect: their noises and weights."""
+    """Experiments whose effects are `ratio` * (a standard one + `offset`), and their noises."""
 
     ratio: float
+    offset: float
     noise: Floats
     weight: Floats
+
+    def placed(self, edges: Floats) -> Floats:
+        return self.ratio * (edges + self.offset)
 
 
 def read_quantiles(points: Floats, cdf: Floats) -> Floats:
@@ -31,10 +35,10 @@ def read_quantiles(points: Floats, cdf: Floats) -> Floats:
 def rescaled_quantiles(edges: Floats, cdf: Floats, classes: list[NoiseClass]) -> Floats:
     """Quantiles of the effects (c = 0) for each row of `cdf`, over all classes."""
     if len(classes) == 1:
-        return invert_cdf(edges * classes[0].ratio, cdf, QUANTILES)
-    points = np.sort(np.concatenate([edges * kind.ratio for kind in classes]))
+        return invert_cdf(classes[0].placed(edges), cdf, QUANTILES)
+    points = np.sort(np.concatenate([kind.placed(edges) for kind in classes]))
     mixed = [
-        sum(kind.weight.sum() * np.interp(points, edges * kind.ratio, row) for kind in classes) for row in cdf
+        sum(kind.weight.sum() * np.interp(points, kind.placed(edges), row) for kind in classes) for row in cdf
     ]
     return invert_cdf(points, np.array(mixed), QUANTILES)
 
@@ -47,7 +51,7 @@ def noised_cdf(edges: Floats, mass: Floats, classes: list[NoiseClass], points: F
     """
     total = np.zeros_like(points)
     for kind in classes:
-        scaled, share = edges * kind.ratio, kind.weight.sum()
+        scaled, share = kind.placed(edges), kind.weight.sum()
         steps = np.diff(mass / np.diff(scaled), prepend=0, append=0)
         finest = kind.noise.min() / 4
         extent = np.arcsinh(7 * kind.noise.max() / finest)
@@ -68,16 +72,23 @@ def noised_cdf(edges: Floats, mass: Floats, classes: list[NoiseClass], points: F
     return total
 
 
-def noise_classes(noise: Floats, ratio: Floats, weight: Floats) -> list[NoiseClass]:
-    def merge(key: Floats, values: Floats, weight: Floats) -> tuple[Ints, Floats, Floats]:
-        index = np.unique(np.floor(key + EDGE_OFFSET), return_inverse=True)[1]
-        total = np.bincount(index, weight).astype(float)
-        return index, np.sqrt(np.bincount(index, weight * values**2) / total), total
+def noise_classes(noise: Floats, ratio: Floats, offset: Floats, weight: Floats) -> list[NoiseClass]:
+    """At most ten ratios by three offsets."""
 
-    kind, ratios, _ = merge(np.log(ratio) / max(0.3, np.ptp(np.log(ratio)) / 9.7), ratio, weight)
-    return [
-        NoiseClass(
-            float(size), *merge(np.log(noise[kind == k]) / 0.15, noise[kind == k], weight[kind == k])[1:]
+    def steps(values: Floats, finest: float, most: float) -> Ints:
+        step = np.floor(values / max(finest, float(np.ptp(values)) / most) + EDGE_OFFSET).astype(np.int64)
+        return step - step.min()
+
+    kind, level = (
+        4 * steps(np.log(ratio), 0.3, 9.7) + steps(offset, 0.4, 2.7),
+        steps(np.log(noise), 0.15, 1e3),
+    )
+    classes = []
+    for rows in (kind == code for code in np.flatnonzero(np.bincount(kind))):
+        share = weight[rows]
+        total, squares = (np.bincount(level[rows], share * x).astype(float) for x in (1, noise[rows] ** 2))
+        placement = np.sqrt(share @ ratio[rows] ** 2 / share.sum()), share @ offset[rows] / share.sum()
+        classes.append(
+            NoiseClass(*placement, np.sqrt(squares[total > 0] / total[total > 0]), total[total > 0])
         )
-        for k, size in enumerate(ratios)
-    ]
+    return classes

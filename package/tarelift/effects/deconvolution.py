@@ -1,85 +1,94 @@
-"""Fit the distribution of a metric's true effects: a reference first, then its correction by SIMEX."""
+"""Fit the distribution of a metric's true effects: its trends, a reference, then the correction by SIMEX."""
 
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
 
-from tarelift.arrays import Floats
-from tarelift.effects.binning import standardise
+from tarelift.arrays import Floats, ramp
+from tarelift.effects.binning import Bins, bin_estimates
+from tarelift.effects.corpus import Corpus
 from tarelift.effects.curves import QUANTILES, noise_classes, rescaled_quantiles
-from tarelift.effects.dependence import fit_exponent, hints_at_dependence
-from tarelift.effects.distribution import Corpus, EffectDistribution, Quantiles
-from tarelift.effects.families import Situation
+from tarelift.effects.distribution import EffectDistribution, Quantiles
 from tarelift.effects.grid import EffectGrid, cumulate
-from tarelift.effects.reference import Likelihood, fit_reference
+from tarelift.effects.likelihood import SCENARIOS
+from tarelift.effects.reference import fit_reference
 from tarelift.effects.signal import has_signal
 from tarelift.effects.simex import Curves, WeightedBins, extrapolate
+from tarelift.effects.standard_corpus import StandardCorpus
+from tarelift.effects.trends import Placed, Trends, fit_trends
 
 
 def fit_distribution(
-    corpus: Corpus, method: str = "simex", level: float = 0.9
+    corpus: Corpus, method: str = "simex", level: float = 0.9, follows_error: bool = True
 ) -> tuple[EffectDistribution, Quantiles]:
+    trends = fit_trends(corpus, follows_error and method == "simex")
+    ratio, offset = trends.place(corpus.planned, corpus.covariates)
     # Bins and draws are not symmetric. Always fitting one way up makes negated input give negated output.
-    if corpus.estimate.sum() < -1e-9 * np.abs(corpus.estimate).sum():
-        distribution, quantiles = fit_distribution(replace(corpus, estimate=-corpus.estimate), method, level)
-        return distribution.mirrored(), quantiles.mirrored()
-    typical = float(np.exp(np.mean(np.log(corpus.std_error))))
-    size = corpus.std_error / typical
-    rough, bins = standardise(corpus.estimate, corpus.noise, size)
-    exponent = 0.0
-    if method == "simex" and hints_at_dependence(bins):
-        exponent = fit_exponent(corpus.estimate, corpus.noise, size, corpus.independence)
-    if exponent:
-        ratio = size**exponent
-        rough, bins = standardise(corpus.estimate / ratio, corpus.noise / ratio, size)
-    unit = rough.spread
+    z = np.tanh(corpus.estimate / corpus.noise / 4)
+    if z.sum() >= -1e-9 * np.abs(z).sum():
+        return _deconvolve(corpus, trends, Placed(ratio, offset), method, level)
+    distribution, quantiles = _deconvolve(
+        corpus.standardised(-1, 0), trends, Placed(ratio, -offset), method, level
+    )
+    return distribution.mirrored(), quantiles.mirrored()
 
-    reach = float(np.max(np.abs(bins.estimate) - 3 * bins.noise))
-    cells = EffectGrid.around(rough.zero, reach)
-    likelihood = Likelihood(cells, bins, corpus.independence)
-    situation = Situation(len(size) * corpus.independence, cells.zero, rough.centre_error / unit, reach)
-    reference = fit_reference(likelihood, situation, is_normal_only=method != "simex")
 
-    # Where effects follow the standard error, precision weights would favour the small ones.
-    weight = bins.count / (1 + (exponent == 0) * bins.noise**2)
+def _deconvolve(
+    corpus: Corpus, trends: Trends, placed: Placed, method: str, level: float
+) -> tuple[EffectDistribution, Quantiles]:
+    distribution, bins = _fit_standard(corpus.standardised(*placed), trends, method)
+    cells, unit, n = distribution.cells, distribution.unit, len(corpus.estimate)
+    estimate, noise, offset = corpus.estimate / unit, corpus.noise / unit, placed.offset / unit
+    # Where effects differ between experiments, precision weights would favour some of them.
+    unlikeness = np.log(placed.ratio).std() + offset.std()
+    weight = (bins.relevance[bins.index] + 1e-9) / (1 + (1 - ramp(unlikeness, 0, 0.1)) * noise**2)
     weight /= weight.sum()
-    bin_ratio = bins.size**exponent
+    if unlikeness:
+        bins = bin_estimates(estimate + cells.zero, noise)
     weighted = WeightedBins(
-        (bins.estimate - cells.zero) * bin_ratio,
-        bins.noise * bin_ratio,
-        bins.blur * bin_ratio**2,
-        weight,
+        bins.estimate - cells.zero,
+        bins.noise,
+        bins.blur,
+        bins.mean(weight) * bins.count,
         bins.count * corpus.independence,
     )
-    order = np.argsort(corpus.estimate)
-    ordered = corpus.estimate[order]
-    at_one = _weighted_quantiles(
-        ordered / unit, 1 / (1 + (exponent == 0) * (corpus.noise[order] / unit) ** 2)
-    )
-    ranks = (np.array([1, 1 + level, 1 - level]) / 2 * len(reference.draws)).astype(int)
+    order = np.argsort(estimate)
+    at_one = _weighted_quantiles(estimate[order], weight[order])
+    ranks = (np.array([1, 1 + level, 1 - level]) / 2 * len(distribution.draws)).astype(int)
     # The pointwise quantiles of the CDF's draws invert to those of the quantile function's draws.
-    cdfs = np.sort(cumulate(reference.draws), axis=0)[ranks]
-    edges, classes = cells.edges - cells.zero, noise_classes(weighted.noise, bin_ratio, weight)
-    curves = extrapolate(weighted, at_one, edges, cdfs[0], classes, method)
+    cdfs = np.sort(cumulate(distribution.draws), axis=0)[ranks]
+    edges, classes = cells.edges - cells.zero, noise_classes(noise, placed.ratio, offset, weight)
+    curves = extrapolate(weighted, at_one, edges, cdfs[0], classes, method, corpus.ordinariness)
 
-    distribution = EffectDistribution(
-        cells,
-        _corrected(cells, reference.draws, cdfs[0], curves.correction),
-        unit,
-        exponent,
-        typical,
-        noise_classes(weighted.noise, bin_ratio, bins.count / bins.count.sum()),
-        corpus.shift_sd,
-        corpus.noise_variance_sd,
-        has_signal(reference.log_evidence, corpus, rough, bins),
+    distribution = replace(
+        distribution, draws=_corrected(cells, distribution.draws, cdfs[0], curves.correction)
     )
-    lower, upper = _bands(distribution, rescaled_quantiles(edges, cdfs, classes), curves, level)
-    observed = np.interp(QUANTILES * (len(size) - 1), np.arange(len(size)), ordered)
-    fitted = unit * curves.fitted
-    return distribution, Quantiles(
-        observed, fitted[0], unit * lower, unit * upper, unit * curves.simulated, fitted
-    )
+    lower, upper = _bands(distribution, placed, rescaled_quantiles(edges, cdfs, classes), curves, level)
+    observed = np.interp(QUANTILES * (n - 1), np.arange(n), corpus.estimate[order])
+    # What lies in the spike is zero itself.
+    sliver = cells.widths[cells.zero_cell] * max(kind.ratio for kind in classes)
+    fitted, lower, upper = (unit * x * (np.abs(x) > sliver) for x in (curves.fitted, lower, upper))
+    return distribution, Quantiles(observed, fitted[0], lower, upper, unit * curves.simulated, fitted)
+
+
+def _fit_standard(corpus: Corpus, trends: Trends, method: str) -> tuple[EffectDistribution, Bins]:
+    """The reference for a corpus whose trends are taken out, and its bins."""
+    standard = StandardCorpus.of(corpus)
+    cells, bins, unit = standard.cells, standard.bins, standard.rough.spread
+    # The doubts about a drawer and about wild errors come from other evidence, so each version is fitted.
+    places = [0, 1, 2] if corpus.drawer or corpus.chance_doubt.any() else [1]
+    likelihoods = [standard.likelihood(corpus, place) for place in places]
+    references = [fit_reference(*given, method != "simex") for given in likelihoods]
+    draws = [reference.draws[:: 1 + (len(places) > 1)] for reference in references]
+    middle = len(places) // 2
+    is_real = has_signal(references[middle].log_evidence, likelihoods[middle][0], corpus, bins, unit)
+    is_real |= any(trend.is_offset and trend.chance > 0.99 for trend in trends.trends)
+    scenario = np.repeat(SCENARIOS[places], len(draws[0]))
+    doubts = corpus.shift_sd, corpus.noise_variance_sd
+    return EffectDistribution(
+        len(corpus.estimate), cells, np.concatenate(draws), scenario, unit, trends, *doubts, is_real
+    ), bins
 
 
 def _weighted_quantiles(values: Floats, weight: Floats) -> Floats:
@@ -104,11 +113,11 @@ def _corrected(cells: EffectGrid, draws: Floats, cdf: Floats, correction: Floats
 
 
 def _bands(
-    distribution: EffectDistribution, reference: Floats, curves: Curves, level: float
+    distribution: EffectDistribution, placed: Placed, reference: Floats, curves: Curves, level: float
 ) -> tuple[Floats, Floats]:
     """Widen the reference's own band by the correction's noise and the shared doubts about bias."""
     z, effect, unit = ndtri((1 + level) / 2), curves.fitted[0], distribution.unit
-    mean, sd = (np.median(moment) / unit for moment in distribution.moments())
+    mean, sd = (np.median(moment) / unit for moment in distribution.moments(placed))
     shared = z**2 * (curves.correction_variance + (distribution.shift_sd / unit) ** 2)
     # Noise variance that was over- or underrated comes straight out of the effects' variance.
     change = z * distribution.noise_variance_sd / (unit * sd) ** 2

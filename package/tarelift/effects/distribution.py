@@ -1,66 +1,50 @@
-"""What goes into the fit of a metric's true effects, and what comes out."""
+"""A metric's fitted distribution of true effects."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tarelift.arrays import Floats
-from tarelift.effects.curves import NoiseClass
 from tarelift.effects.grid import EffectGrid
+from tarelift.effects.trends import Placed, Trends
 
 MIN_EXPERIMENTS = 5
 
 
 @dataclass(frozen=True)
-class Corpus:
-    """A metric's estimates with their bias removed.
-
-    `noise` is the error that is each estimate's own, and `std_error` the one that effects may scale
-    with. `shift_sd` is the error that all share, and `noise_variance_sd` the shared doubt about
-    `noise` squared. `independence` is the effective share of the rows, as arms share a control.
-    """
-
-    estimate: Floats
-    noise: Floats
-    std_error: Floats
-    shift_sd: float = 0.0
-    noise_variance_sd: float = 0.0
-    independence: float = 1.0
-
-
-@dataclass(frozen=True)
 class EffectDistribution:
-    """An effect is `unit * ratio * (x - cells.zero)`, with x drawn on the cells.
+    """An experiment's effect is `ratio * (unit * (x - cells.zero) + offset)`, with x drawn on the cells and
+    the ratio and offset from `trends`. It is reported on the scale that `curvature` gives.
 
-    `ratio` is `(std_error / typical_std_error) ** exponent`. `draws` holds equally likely versions
-    of the distribution of x, and `classes` the corpus's noises, in `unit`, with equal weights.
+    `draws` holds equally likely versions of the distribution of x. `scenario` says, for each, by how many
+    sds it takes wild errors and missing losers to be commoner than their best guess.
     """
 
+    n_experiments: int
     cells: EffectGrid
     draws: Floats
+    scenario: Floats
     unit: float
-    exponent: float
-    typical_std_error: float
-    classes: list[NoiseClass]
+    trends: Trends
     shift_sd: float
     noise_variance_sd: float
     has_signal: bool
-
-    def ratio(self, std_error: Floats) -> Floats:
-        return (std_error / self.typical_std_error) ** self.exponent
+    curvature: float = 0.0
 
     def mirrored(self) -> "EffectDistribution":
         return replace(self, cells=self.cells.mirrored(), draws=self.draws[:, ::-1].copy())
 
-    def moments(self) -> tuple[Floats, Floats]:
-        """Each draw's mean and standard deviation of effects, for a randomly chosen experiment."""
-        mean, variance = self.cells.moments(self.draws)
-        mean = mean - self.cells.zero
-        first, second = (
-            sum(kind.weight.sum() * kind.ratio**power for kind in self.classes) for power in (1, 2)
-        )
-        spread = second * variance + max(second - first**2, 0) * (len(self.classes) > 1) * mean**2
-        return self.unit * first * mean, self.unit * np.sqrt(spread)
+    def moments(self, placed: Placed, standard: tuple[Floats, Floats] | None = None) -> tuple[Floats, Floats]:
+        """The mean and standard deviation of effects, for one of those experiments at random.
+
+        They are by draw, or else for the `standard` mean and variance of x.
+        """
+        mean, variance = standard or self.cells.moments(self.draws)
+        mean, moved = self.unit * (mean - self.cells.zero), placed.ratio * placed.offset
+        ratio_gap, moved_gap = placed.ratio - placed.ratio.mean(), moved - moved.mean()
+        between = mean**2 * np.mean(ratio_gap**2) + 2 * mean * np.mean(ratio_gap * moved_gap) + moved.var()
+        within = np.mean(placed.ratio**2) * self.unit**2 * variance
+        return mean * placed.ratio.mean() + moved.mean(), np.sqrt(within + np.maximum(between, 0))
 
 
 @dataclass(frozen=True)

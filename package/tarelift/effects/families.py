@@ -94,19 +94,32 @@ class Candidates:
 
 @dataclass(frozen=True)
 class Situation:
-    """What the prior takes from the corpus, in the rough fit's units."""
+    """What the prior takes from the corpus, in the rough fit's units. `unseen` is how far a drawer hides
+    the bulk of the effects, and `noise` the typical one."""
 
     n: float
     zero: float
+    unseen: float
     centre_error: float
     reach: float
+    noise: float
 
 
 def candidates(situation: Situation, is_normal_only: bool) -> list[Candidates]:
     singles, mixtures = (_place(*_catalogue(is_single), situation) for is_single in (True, False))
     # A handful of experiments says nothing of shape, and gets the hierarchical normal model.
     singles.log_prior[0] += np.log1p(tuning.NORMAL_ODDS * (tuning.FEW_FOR_SHAPE / situation.n) ** 3)
-    return [singles.take(np.array([0]))] if is_normal_only else [singles, mixtures]
+    if is_normal_only:
+        return [singles.take(np.array([0]))]
+    # It says little of size either, and effects that a test was not sized to see are seldom large.
+    singles = singles.take(np.append(np.arange(len(singles.shape)), 0))
+    singles.mean[-1, :2], singles.start[-1] = (
+        (situation.zero, np.log(tuning.QUIET_SCALE * situation.noise)),
+        0,
+    )
+    singles.root[-1, :2, :2] = np.diag([tuning.QUIET_MEAN_SD * situation.noise, tuning.QUIET_LOG_SCALE_SD])
+    singles.log_prior[-1] += np.log1p(tuning.QUIET_DRAWER_ODDS * situation.unseen)
+    return [singles, mixtures]
 
 
 def typical_effect_prior(cells: EffectGrid, mass: Floats, variance: Floats, situation: Situation) -> Floats:
@@ -123,12 +136,19 @@ def typical_effect_prior(cells: EffectGrid, mass: Floats, variance: Floats, situ
 def _place(blank: Candidates, from_zero: Floats, outlier_scale: Floats, situation: Situation) -> Candidates:
     """Fill in the parts of the prior that depend on the corpus."""
     # Wide enough to leave the mean free, yet not so wide that a spike at zero wins by default.
-    anywhere = np.sqrt(0.25 + min(situation.zero**2, 4) + 36 * situation.centre_error**2)
+    anywhere = np.sqrt(
+        0.25 + (1 - situation.unseen) * (min(situation.zero**2, 4) + 36 * situation.centre_error**2)
+    )
+    # The recorded estimates then don't show where the bulk is, so it is looked for near zero, and no
+    # wider than they are.
+    bulk = situation.unseen * situation.zero
     is_slab = from_zero > 0
     location_sd = np.where(is_slab, from_zero, anywhere * (1 + 0.4 * (blank.shape.shape[1] > 1)))
     mean = blank.mean + outlier_scale * np.log(max(situation.reach / 1.5, 4))
     root, start = blank.root.copy(), blank.start.copy()
-    mean[:, 0] += is_slab * situation.zero
+    width = blank.shape.shape[1]
+    mean[:, :width] += np.where(is_slab, situation.zero, bulk)[:, None]
+    mean[:, width : 2 * width] -= situation.unseen * tuning.LOG_SCALE_MEAN / min(width, 2)
     root[:, :, 0] *= location_sd[:, None]
     start[:, 0] = (from_zero > 1) * np.clip(-2 * situation.zero / location_sd, -2, 2)
     return replace(blank, mean=mean, root=root, start=start, log_prior=blank.log_prior.copy())

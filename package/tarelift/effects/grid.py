@@ -28,8 +28,8 @@ class EffectGrid:
     @classmethod
     def around(cls, zero: float, reach: float) -> "EffectGrid":
         """Fine near the centre, and out to any effect that a later experiment could show."""
-        limit = max(150, 1.5 * reach)
-        tail = np.append(np.geomspace(_CORE[-1], limit, 7)[1:], 1e9 * max(limit, abs(zero)))
+        limit = 150.0
+        tail = np.append(np.geomspace(_CORE[-1], limit, 7)[1:], 1e9 * max(limit, reach, abs(zero)))
         edges = np.concatenate([-tail[::-1], _CORE, tail])
         edges = edges[np.abs(edges - zero) > 10 * _ZERO_WIDTH]
         at = int(np.searchsorted(edges, zero))
@@ -67,6 +67,11 @@ def interval_chances(z: Floats) -> Floats:
     side = np.copysign(0.5, z)
     signed_tail = -2 * side * ndtr(-np.abs(z))
     return np.maximum(steps(signed_tail) + steps(side), 0)
+
+
+def moved_from_zero(offset: Floats) -> Floats:
+    """How far the spike counts as an effect, once a trend has moved it by so many rough spreads."""
+    return np.minimum((offset / 0.3) ** 2, 1)
 
 
 def cumulate(mass: Floats) -> Floats:

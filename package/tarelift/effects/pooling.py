@@ -1,82 +1,179 @@
-"""Pool one metric's experiments: fit their distribution, then shrink each of them."""
+"""Pool one metric's experiments: learn how they were run, fit their distribution, and shrink each."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
 
-from tarelift.arrays import Bools, Floats, Ints
+from tarelift import tuning
+from tarelift.arrays import Bools, Floats, Ints, ramp
 from tarelift.bias.moment_estimator import Unbiased
+from tarelift.bias.scale import as_modelled
 from tarelift.effects.binning import fit_rough_normal
+from tarelift.effects.corpus import Corpus
+from tarelift.effects.covariates import Covariate
 from tarelift.effects.deconvolution import fit_distribution
-from tarelift.effects.distribution import Corpus, EffectDistribution, Quantiles
+from tarelift.effects.distribution import EffectDistribution, Quantiles
+from tarelift.effects.drawer import chance_of_record, weigh_drawer
+from tarelift.effects.habits import Habits, find_habits
+from tarelift.effects.noise import fit_curvature, moderate, student_mixture
 from tarelift.effects.shared_error import SharedError
-from tarelift.effects.shrinkage import Observed, Shrunk, shrink
+from tarelift.effects.shrinkage import Shrunk, shrink
+from tarelift.effects.trends import Placed
 
 # Between the errors of two arms of equal size that share a control.
 ARM_CORRELATION = 0.5
 
 
 @dataclass(frozen=True)
-class Testing:
-    """How a metric's experiments are tested. `std_error` is as given, or 0, and `test_sd` is the error
-    that the significance test assumes. `sign` is 1 where higher is better and -1 where lower is."""
+class Record:
+    """A metric's experiments as given, or as log ratios where `is_log`.
 
+    A missing `std_error` is 0 and a missing `df` infinite. The errors as `planned` and at the `first` look
+    are NaN where missing. `test_sd` is the error that the significance test assumes, and
+    `sign` is 1 where higher is better and else -1. `experiment` numbers the rows, with arms alike.
+    `remove_bias` takes a curvature, and factors on the standard errors.
+    """
+
+    estimate: Floats
     std_error: Floats
+    df: Floats
+    planned: Floats
+    first: Floats
     test_sd: Floats
-    significance_level: float
+    experiment: Ints
+    covariates: list[Covariate]
+    is_log: bool
     sign: float
+    significance_level: float
+    remove_bias: Callable[[float, Floats], Unbiased]
 
-    def observed(self, estimate: Floats, noise: Floats, shift_variance: Floats) -> Observed:
-        critical = ndtri(1 - self.significance_level / 2) * self.test_sd
-        std_error = np.where(self.std_error > 0, self.std_error, noise)
-        return Observed(estimate, noise, std_error, critical, shift_variance)
+    @property
+    def critical(self) -> float:
+        return float(ndtri(1 - self.significance_level / 2))
 
 
 @dataclass(frozen=True)
 class Pooled:
-    """Arrays run along the metric's experiments. `experiment` numbers them, with arms alike."""
+    """Arrays run along the metric's experiments.
 
+    `std_error` and `test_sd` are on the corpus's scale. `stands_for` is the number of experiments run for
+    each one recorded.
+    """
+
+    record: Record
     corpus: Corpus
+    std_error: Floats
+    test_sd: Floats
+    habits: Habits
+    stands_for: Floats
+    shared: SharedError
     distribution: EffectDistribution
     quantiles: Quantiles
     shrunk: Shrunk
-    shared: SharedError
-    experiment: Ints
+
+    @property
+    def curvature(self) -> float:
+        return self.distribution.curvature
+
+    @cached_property
+    def placed(self) -> Placed:
+        return self.distribution.trends.place(self.corpus.planned, self.corpus.covariates)
+
+    @cached_property
+    def trend_doubts(self) -> list[tuple[bool, Floats, Ints]]:
+        """For each trend, whether it is in the offset, its deviations, and each experiment's row of them."""
+        trends = self.distribution.trends
+        designs = zip(trends.trends, trends.designs(self.corpus.planned, self.corpus.covariates), strict=True)
+        # A doubt about planned errors that were only inferred acts as one about the size of all effects.
+        inferred = self.corpus.stopping_chance * np.mean(
+            np.isnan(self.record.planned) & np.isnan(self.record.first)
+        )
+        size = (
+            False,
+            np.full((1, 1), tuning.STOPPED_SIZE_DOUBT * inferred),
+            np.zeros(len(self.std_error), dtype=np.int64),
+        )
+        return [size, *((trend.is_offset, trend.deviations(basis), rows) for trend, (basis, rows) in designs)]
 
 
-def pool(
-    unbiased: Unbiased, testing: Testing, experiment: Ints, is_launched: Bools, method: str, level: float
-) -> Pooled:
-    noise_variance = unbiased.noise**2
-    spread = fit_rough_normal(unbiased.estimate, unbiased.noise).spread
-    precision = 1 / (spread**2 + noise_variance + unbiased.group_variance)
+def pool(record: Record, is_launched: Bools, method: str, level: float, without: str = "") -> Pooled:
+    """`without` is the finding's code of a correction to leave out. Then only launches are shrunk."""
+    _, experiment, arms = np.unique(record.experiment, return_inverse=True, return_counts=True)
+    independence = float(np.mean(1 / (1 + (arms[experiment] - 1) * ARM_CORRELATION)))
+    has_error, curvature = record.std_error > 0, 0.0
+    if not record.is_log and without != "errors_grow_with_lift":
+        curvature = fit_curvature(record.estimate[has_error], record.std_error[has_error], independence)
+    corpus, unbiased, std_error, test_sd = _as_corpus(record, curvature, without)
+
+    spread = fit_rough_normal(corpus.estimate, corpus.noise).spread
+    precision = 1 / (spread**2 + corpus.noise**2 + unbiased.group_variance)
     shared = SharedError.of(unbiased.group, unbiased.group_variance, precision, unbiased.common_variance)
-    noise = np.sqrt(noise_variance + shared.noise_variance)
-    shift_variance = shared.posterior_variance(spread**2 / (spread**2 + noise**2))
-    observed = testing.observed(unbiased.estimate, noise, shift_variance)
-
-    _, experiment, arms = np.unique(experiment, return_inverse=True, return_counts=True)
+    noise = np.sqrt(corpus.noise**2 + shared.noise_variance)
     # Doubts about different groups' noise are independent, so they partly cancel in the corpus.
     doubt = np.bincount(shared.group, precision**2 * unbiased.noise_variance_sd) / (precision @ precision)
-    corpus = Corpus(
-        unbiased.estimate,
-        noise,
-        observed.std_error,
+
+    z = record.sign * record.estimate / np.where(has_error, record.std_error, noise)
+    habits = find_habits(z, std_error, record.planned, record.first, record.critical, independence)
+    planned = std_error if without == "early_stopping" else habits.planned
+    corpus = replace(
+        corpus,
+        noise=noise,
+        planned=planned,
         shift_sd=shared.shift_variance**0.5,
         noise_variance_sd=float(np.linalg.norm(doubt)),
-        independence=float(np.mean(1 / (1 + (arms[experiment] - 1) * ARM_CORRELATION))),
+        independence=independence,
+        stopping_chance=ramp(habits.stopping_chance, *tuning.STOPPING_RAMP) * (without != "early_stopping"),
     )
-    distribution, quantiles = fit_distribution(corpus, method, level)
-    shrunk = shrink(distribution, observed, testing.sign, level, is_launched)
-    return Pooled(corpus, distribution, quantiles, shrunk, shared, experiment)
+    bias, drawer = as_modelled(record.estimate, std_error, curvature)[0] - corpus.estimate, None
+    if without != "missing_losers":
+        drawer = weigh_drawer(corpus, habits, bias, planned / std_error, record.sign)
+    corpus = replace(corpus, drawer=drawer)
+    distribution, quantiles = fit_distribution(corpus, method, level, without != "effects_follow_std_error")
+    shift_variance = shared.posterior_variance(spread**2 / (spread**2 + noise**2))
+    rows = is_launched if without else slice(None)
+    bars = (record.critical * test_sd)[rows], shift_variance[rows]
+    shrunk = shrink(distribution, corpus.take(rows), *bars, record.sign, level, is_launched[rows])
+    recorded = chance_of_record(habits, drawer.recorded[1, :: int(record.sign)][:2] if drawer else np.ones(2))
+    given, distribution = (
+        (record, corpus, std_error, test_sd),
+        replace(distribution, curvature=curvature or float(record.is_log)),
+    )
+    return Pooled(*given, habits, 1 / recorded, shared, distribution, quantiles, shrunk)
 
 
-def shrink_new(
-    distribution: EffectDistribution, unbiased: Unbiased, testing: Testing, level: float
-) -> Shrunk:
+def shrink_new(distribution: EffectDistribution, record: Record, level: float) -> Shrunk:
     """Experiments that the fit never saw."""
+    corpus, unbiased, std_error, test_sd = _as_corpus(record, 0 if record.is_log else distribution.curvature)
     # The part of a group's error that moved the whole distribution is not this estimate's own.
-    shared = np.full_like(unbiased.noise, distribution.shift_sd**2)
-    noise = np.sqrt(unbiased.noise**2 + np.maximum(unbiased.group_variance - shared, 0))
-    return shrink(distribution, testing.observed(unbiased.estimate, noise, shared), testing.sign, level, None)
+    shared = np.full_like(corpus.noise, distribution.shift_sd**2)
+    noise = np.sqrt(corpus.noise**2 + np.maximum(unbiased.group_variance - shared, 0))
+    corpus = replace(
+        corpus, noise=noise, planned=np.where(np.isnan(record.planned), std_error, record.planned)
+    )
+    return shrink(distribution, corpus, record.critical * test_sd, shared, record.sign, level, None)
+
+
+def _as_corpus(
+    record: Record, curvature: float, without: str = ""
+) -> tuple[Corpus, Unbiased, Floats, Floats]:
+    """With no shared error yet. The last two are `std_error` and `test_sd` on the corpus's scale."""
+    straight = as_modelled(record.estimate, record.std_error, curvature)[1]
+    std_error, df = moderate(straight, record.df + (np.inf if without == "noisy_std_errors" else 0))
+    unbiased = record.remove_bias(curvature, std_error / np.where(straight > 0, straight, np.inf))
+    std_error = np.where(std_error > 0, std_error, unbiased.noise)
+    kept = slice(1 if without == "wild_errors" else None)
+    wild, chance = unbiased.stretch[:, kept, None], unbiased.chance[:, kept, None]
+    noisy, noisy_chance = student_mixture(df, np.minimum(std_error / unbiased.noise, 1) ** 2)
+    corpus = Corpus(
+        unbiased.estimate,
+        unbiased.noise,
+        std_error,
+        (wild * noisy[:, None]).reshape(len(df), -1),
+        (chance / chance.sum(axis=1, keepdims=True) * noisy_chance[:, None]).reshape(len(df), -1),
+        np.repeat(unbiased.wild_doubt * (np.arange(wild.shape[1]) > 0), noisy.shape[1]),
+        record.covariates * (without != "groups_differ"),
+    )
+    return corpus, unbiased, std_error, as_modelled(record.estimate, record.test_sd, curvature)[1]

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tarelift import tuning
-from tarelift.arrays import Floats, Ints, softmax, steps
-from tarelift.effects.binning import Bins
+from tarelift.arrays import Floats, Ints, log_sum, softmax, steps
 from tarelift.effects.families import Candidates, Situation, candidates, typical_effect_prior
-from tarelift.effects.grid import EffectGrid, interval_chances
+from tarelift.effects.grid import EffectGrid
+from tarelift.effects.likelihood import Likelihood
 from tarelift.effects.standard_shapes import standard_shapes
 
 _N_DRAWS = 256
@@ -25,21 +25,6 @@ _CLOSE_ENOUGH = 0.1
 _NARROWEST = 0.05
 _PRIMES = np.array([2, 3, 5, 7, 11, 13, 17, 19])
 _UNIFORMS = (np.arange(1, _N_PROPOSALS + 1)[:, None] * np.sqrt(_PRIMES) + 0.5) % 1
-
-
-class Likelihood:
-    """The binned estimates' likelihood for any distribution on the cells."""
-
-    def __init__(self, cells: EffectGrid, bins: Bins, independence: float) -> None:
-        chances = interval_chances((cells.edges - bins.estimate[:, None]) / bins.sharp_noise[:, None])
-        # Denormal numbers would slow every product a hundredfold.
-        self.by_cell = np.ascontiguousarray(np.where(chances > 1e-60, chances / cells.widths, 0).T)
-        self.floor = cells.tail_mass @ self.by_cell + 1e-200
-        self.count = bins.count * independence
-        self.cells = cells
-
-    def log(self, mass: Floats) -> Floats:
-        return np.log(mass @ self.by_cell + self.floor) @ self.count
 
 
 @dataclass(frozen=True)
@@ -58,14 +43,26 @@ class _Modes:
     log_evidence: Floats
 
 
-def fit_reference(likelihood: Likelihood, situation: Situation, is_normal_only: bool) -> Reference:
-    batches = candidates(situation, is_normal_only)
+def _fit_candidates(
+    likelihood: Likelihood, situation: Situation, is_normal_only: bool
+) -> tuple[list[_Modes], Floats, Floats]:
+    """The batches' modes, then each candidate's log evidence, prior included, and its log prior."""
     fits, best = [], -np.inf
-    for batch in batches:
+    for batch in candidates(situation, is_normal_only):
         fits.append(_find_modes(likelihood, batch, best))
         best = max(best, fits[-1].log_evidence.max())
-    log_evidence = np.concatenate([fit.log_evidence for fit in fits])
-    log_prior = np.concatenate([batch.log_prior for batch in batches])
+    log_prior = np.concatenate([fit.candidates.log_prior for fit in fits])
+    log_prior_sum = log_sum(log_prior)
+    return fits, np.concatenate([fit.log_evidence for fit in fits]) - log_prior_sum, log_prior - log_prior_sum
+
+
+def total_evidence(likelihood: Likelihood, situation: Situation) -> float:
+    """The log evidence for all families."""
+    return float(log_sum(_fit_candidates(likelihood, situation, False)[1]))
+
+
+def fit_reference(likelihood: Likelihood, situation: Situation, is_normal_only: bool) -> Reference:
+    fits, log_evidence, log_prior = _fit_candidates(likelihood, situation, is_normal_only)
     # The truth is seldom any one candidate, so differences in evidence are taken at less than face value.
     share = softmax(log_prior + tuning.CREDENCE * (log_evidence - log_prior))
     chosen = _systematic(share, _N_PROPOSALS)
@@ -82,7 +79,7 @@ def fit_reference(likelihood: Likelihood, situation: Situation, is_normal_only: 
     if not is_normal_only:
         weight *= typical_effect_prior(likelihood.cells, mass, variance, situation)
     draws = mass[_spread_evenly(weight / weight.sum(), mean, variance)]
-    return Reference(draws, float(np.logaddexp.reduce(log_evidence) - np.logaddexp.reduce(log_prior)))
+    return Reference(draws, float(log_sum(log_evidence)))
 
 
 def _systematic(share: Floats, n: int) -> Ints:
@@ -127,9 +124,9 @@ def _evaluate(likelihood: Likelihood, candidates: Candidates, xi: Floats) -> tup
     values = (masses.reshape(-1, masses.shape[2]) @ likelihood.by_cell).reshape(*masses.shape[:2], -1)
     density = values[:, 0] + likelihood.floor
     # An estimate that a candidate can't explain at all would otherwise freeze its steps.
-    scores = (values[:, 1:] * (1 / density)[:, None]).clip(-30, 30)
+    scores = likelihood.net(values[:, 1:] * (1 / density)[:, None]).clip(-30, 30)
     weighted = scores * likelihood.count
-    height = np.log(density) @ likelihood.count - 0.5 * np.vecdot(xi, xi)
+    height = likelihood.net(np.log(density)) @ likelihood.count - 0.5 * np.vecdot(xi, xi)
     return height, weighted.sum(axis=2) - xi, weighted @ scores.mT + np.eye(xi.shape[1])
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tarelift.arrays import Floats, Ints
+from tarelift.arrays import Floats, Ints, squared_sums
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,21 @@ class SharedError:
         covariance = (self.share * self.variance)[self.group] - self._mean_variance
         return np.maximum(self.shift_variance + 2 * keep * covariance, 0)
 
-    def total_variance(self, rows: Ints, keep: Floats, weight: Floats) -> float:
-        """What to add to the variance of a weighted sum of those rows' posterior means."""
-        direct = np.bincount(self.group[rows], weight * keep, len(self.variance))
-        loading = direct + self.share * (weight @ (1 - keep))
-        counted = (weight * keep) ** 2 @ self.noise_variance[rows]
-        return max(loading**2 @ self.variance + weight.sum() ** 2 * self.common_variance - counted, 0)
+    def total_variances(self, rows: Ints, keep: Floats, weight: Floats, total: Ints, n_totals: int) -> Floats:
+        """What to add to the variances of weighted sums of those rows' posterior means.
+
+        A group's error reaches a sum directly through its own rows, and through the distribution in all.
+        """
+        group, direct = self.group[rows], weight * keep
+        spread, crossed, counted, whole = (
+            np.bincount(total, values, n_totals)
+            for values in (
+                weight - direct,
+                direct * (self.share * self.variance)[group],
+                direct**2 * self.noise_variance[rows],
+                weight,
+            )
+        )
+        variance = squared_sums(total, group, direct * np.sqrt(self.variance[group]), n_totals)
+        variance = variance + 2 * spread * crossed + spread**2 * self._mean_variance
+        return np.maximum(variance + whole**2 * self.common_variance - counted, 0)

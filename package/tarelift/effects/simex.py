@@ -62,9 +62,16 @@ class Curves:
 
 
 def extrapolate(
-    bins: WeightedBins, at_one: Floats, edges: Floats, cdf: Floats, classes: list[NoiseClass], method: str
+    bins: WeightedBins,
+    at_one: Floats,
+    edges: Floats,
+    cdf: Floats,
+    classes: list[NoiseClass],
+    method: str,
+    trust: float,
 ) -> Curves:
-    """`cdf` is the reference at `edges`; `at_one` holds the weighted quantiles of the estimates."""
+    """`cdf` is the reference at `edges`; `at_one` holds the weighted quantiles of the estimates.
+    `trust` is the share of the correction that may be kept."""
     at_zero = rescaled_quantiles(edges, cdf[None], classes)[0]
     points = _points(bins, at_one, at_zero)
     noised = noised_cdf(edges[1:-1], np.diff(cdf[1:-1]), classes, points, _C[1:]) + cdf[1]
@@ -84,7 +91,7 @@ def extrapolate(
         surprise = _NEIGHBOURS @ (remainder[0] ** 2 / variance)
         # A small corpus has no estimates in the tails, so there its variance is badly underrated.
         bar = tuning.REMAINDER_BAR * (1 + (tuning.FEW_FOR_TAILS / n) ** 3)
-        keep = np.maximum(1 - bar / np.maximum(surprise, 1e-12), 0) * (method != "normal_eb")
+        keep = np.maximum(1 - bar / np.maximum(surprise, 1e-12), 0) * (method != "normal_eb") * trust
         fitted = reference + keep * remainder
     # A remainder that looks like noise may still be real, the more so as the reference grows sure of itself.
     doubt = np.maximum(keep, np.interp(n / (n + tuning.MANY_FOR_REFERENCE), [0, 1], tuning.REMAINDER_DOUBT))

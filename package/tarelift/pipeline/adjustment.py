@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tarelift.arrays import Bools, Ints
+from tarelift.arrays import Bools, Floats, Ints
 from tarelift.bias.adjust import fit_bias
 from tarelift.bias.moment_estimator import Unbiased, remove_bias
 from tarelift.bias.notes import wording
 from tarelift.bias.summaries import EFFECT_COLUMNS, Columns
-from tarelift.effects.pooling import Testing
 from tarelift.pipeline.bias_columns import Part, bias_tables
 from tarelift.pipeline.indexing import Estimates
 from tarelift.pipeline.selection import bias_model, select
@@ -39,16 +38,12 @@ class Adjustment:
         levels = np.array([settings.significance_level for settings in self.estimates.metric_settings])
         return self.columns["one_sided_p_value"] < levels[self.estimates.experiments.metric] / 2
 
-    def testing(self, metric: int) -> Testing:
-        estimates = self.estimates
-        rows, settings = estimates.rows_of(metric), estimates.metric_settings[metric]
-        errors = estimates.experiments.std_error[rows], self.columns["test_sd"][rows]
-        return Testing(*errors, settings.significance_level, estimates.sign[metric])
-
-    def unbiased(self, metric: int) -> Unbiased:
+    def unbiased(self, metric: int, curvature: float = 0, moderation: Floats | float = 1) -> Unbiased:
+        """On the scale of `curvature`, with the experiments' standard errors times `moderation`."""
         selection, fit = self._parts[metric]
         codes = selection.group_metric, selection.experiment_metric
-        return remove_bias(fit, *(self.estimates.span(metric, code) for code in codes))
+        groups, rows = (self.estimates.span(metric, code) for code in codes)
+        return remove_bias(fit, groups, rows, curvature, moderation)
 
 
 def adjust(estimates: Estimates) -> Adjustment:

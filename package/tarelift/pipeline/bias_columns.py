@@ -10,7 +10,7 @@ from tarelift.arrays import Ints
 from tarelift.bias.calibration import coverage, judge
 from tarelift.bias.notes import Note, wording
 from tarelift.bias.results import BiasFit
-from tarelift.effects.scale import as_reported
+from tarelift.bias.scale import as_reported
 from tarelift.pipeline.indexing import Estimates
 from tarelift.pipeline.selection import Selection
 from tarelift.tables.conversion import to_table

@@ -5,8 +5,8 @@ import pyarrow as pa
 
 from tarelift.arrays import Bools
 from tarelift.bias.noisy_errors import critical_value
+from tarelift.bias.scale import as_reported, reported_loss, reported_moments, slope_at
 from tarelift.bias.summaries import Columns
-from tarelift.effects.scale import as_reported, reported_loss, reported_moments, slope_at
 from tarelift.effects.shrinkage import Shrunk
 from tarelift.findings import FINDINGS
 from tarelift.pipeline.adjustment import Adjustment
@@ -21,10 +21,10 @@ SHRUNK_COLUMNS = (
 )
 
 
-def shrunk_columns(shrunk: Shrunk, is_log: bool) -> Columns:
-    mean, sd = reported_moments(shrunk.mean, shrunk.sd, is_log)
-    lower, upper = (as_reported(end, is_log) for end in (shrunk.lower, shrunk.upper))
-    loss = reported_loss(shrunk.expected_loss, shrunk.mean, is_log)
+def shrunk_columns(shrunk: Shrunk, curvature: float) -> Columns:
+    mean, sd = reported_moments(shrunk.mean, shrunk.sd, curvature)
+    lower, upper = (as_reported(end, curvature) for end in (shrunk.lower, shrunk.upper))
+    loss = reported_loss(shrunk.expected_loss, shrunk.mean, curvature)
     values = mean, sd, lower, upper, shrunk.prob_improves, loss, shrunk.power, shrunk.replication_prob
     return dict(zip(SHRUNK_COLUMNS.split(), values, strict=True))
 

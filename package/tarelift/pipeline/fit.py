@@ -20,7 +20,7 @@ from tarelift.pipeline.sample_ratios import sample_ratio_findings
 from tarelift.schema import TEXT
 from tarelift.settings import Settings
 from tarelift.tables.conversion import stack
-from tarelift.tables.findings_table import finding_rows
+from tarelift.tables.findings_table import finding_rows, with_moves
 from tarelift.tables.layouts import SCHEMAS
 
 
@@ -57,8 +57,13 @@ def fit_metrics(
     for name in SCHEMAS.keys() - tables.keys():
         runs = [{"metric": names[m], **fit.runs[name]} for m, fit in fits.items() if name in fit.runs]
         tables[name] = stack(runs, SCHEMAS[name])
-    subjects = pa.table({"metric": pa.array([names[m] for m, fit in fits.items() for _ in fit.codes], TEXT)})
-    findings = finding_rows([code for fit in fits.values() for code in fit.codes], subjects)
+    subjects = pa.table(
+        {"metric": pa.array([names[m] for m, fit in fits.items() for _ in fit.findings], TEXT)}
+    )
+    sizes = np.array([size for fit in fits.values() for size in fit.findings.values()], dtype=float)
+    findings = with_moves(
+        finding_rows([code for fit in fits.values() for code in fit.findings], subjects, sizes)
+    )
     order = [(name, "ascending") for name in ("metric", "code")]
     tables["findings"] = pa.concat_tables(
         [findings, tables["findings"], sample_ratio_findings(estimates)]

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tarelift.arrays import Bools, Floats, Ints
-from tarelift.effects.scale import as_log_ratio
+from tarelift.bias.scale import as_modelled
 from tarelift.errors import InputError
 from tarelift.schema import TEXT
 from tarelift.settings import Settings
@@ -98,7 +98,7 @@ def index_estimates(experiments: pa.Table, placebos: pa.Table, settings: Setting
     is_ratio = np.append(experiments["is_ratio"].fill_null(False).to_numpy(), np.ones(len(placebos), bool))
     is_log = np.bincount(metric_codes, ~is_ratio | (estimate <= -1), len(metrics)) == 0
     logged = is_log[metric_codes]
-    estimate[logged], std_error[logged] = as_log_ratio(estimate[logged], std_error[logged])
+    estimate[logged], std_error[logged] = as_modelled(estimate[logged], std_error[logged], 1)
 
     parts = slice(len(experiments)), slice(len(experiments), None)
     first, second = (

@@ -5,26 +5,37 @@ from typing import Any
 
 import numpy as np
 
-from tarelift.arrays import Bools
+from tarelift.arrays import Bools, Floats
+from tarelift.bias.scale import as_reported, reported_moments
 from tarelift.bias.summaries import Columns
-from tarelift.decisions.policies import ALPHAS, Programme
+from tarelift.decisions.corrections import corrections
+from tarelift.decisions.groups import describe_groups
+from tarelift.decisions.policies import ALPHAS, NextExperiment
 from tarelift.decisions.programme_summary import describe_effects, describe_wins
 from tarelift.effects.curves import NOISE_MULTIPLES, QUANTILES
 from tarelift.effects.distribution import MIN_EXPERIMENTS, EffectDistribution
 from tarelift.effects.pooling import Pooled, pool
-from tarelift.effects.scale import as_reported
 from tarelift.findings import status_of
 from tarelift.pipeline.adjustment import Adjustment
 from tarelift.pipeline.effect_columns import shrunk_columns
 from tarelift.pipeline.impact_columns import impact_rows
+from tarelift.pipeline.records import read_record
+from tarelift.tables.layouts import SCHEMAS
+
+# Without a signal these would only repeat the prior.
+_NEEDS_SIGNAL = {
+    "metrics": ("share_improving", "false_win_rate", "exaggeration_ratio"),
+    "effect_groups": ("share_improving",),
+    "launch_policies": ("false_launch_rate",),
+}
 
 
 @dataclass
 class MetricFit:
-    """`runs` holds the metric's rows of each table, by column. `codes` are its findings."""
+    """`runs` holds the metric's rows of each table, by column. `findings` has each code's size, or NaN."""
 
     runs: dict[str, dict[str, Any]] = field(default_factory=dict)
-    codes: list[str] = field(default_factory=list)
+    findings: dict[str, float] = field(default_factory=dict)
     shrunk: Columns = field(default_factory=dict)
     distribution: EffectDistribution | None = None
 
@@ -33,62 +44,68 @@ def fit_metric(adjustment: Adjustment, metric: int, is_launched: Bools, is_hypot
     estimates, fit, pooled = adjustment.estimates, MetricFit(), None
     rows, settings = estimates.rows_of(metric), estimates.metric_settings[metric]
     table, is_log = estimates.experiments.table[rows], bool(estimates.is_log[metric])
-    fit.runs["metrics"] = {
+    is_win, is_launched, level = adjustment.is_win[rows], is_launched[rows], settings.interval_level
+    fit.runs["metrics"] = summary = {
         "n_experiments": len(table),
         "higher_is_better": bool(estimates.sign[metric] > 0),
         "modelled_as": "log ratio" if is_log else "given",
-        "observed_win_rate": adjustment.is_win[rows].mean(),
+        "observed_win_rate": is_win.mean(),
     }
+    codes = ["too_few_experiments"]
     if len(table) >= MIN_EXPERIMENTS:
-        given = adjustment.unbiased(metric), adjustment.testing(metric), estimates.experiment[rows]
-        pooled = pool(*given, is_launched[rows], settings.distribution_method, settings.interval_level)
-        _describe(fit, pooled, adjustment, metric)
-        fit.codes += ["only_launches"] * bool(is_launched[rows].all() and not is_hypothetical)
-    too_few, hypothetical = (
-        ["too_few_experiments"] * (not pooled),
-        ["hypothetical_launches"] * is_hypothetical,
-    )
-    fit.runs["metrics"]["status"] = status_of(*too_few, *fit.codes)
-    shrunk_mean = fit.shrunk.get("shrunk_mean", np.empty(0))
+        pooled = pool(read_record(adjustment, metric), is_launched, settings.distribution_method, level)
+        fit.findings = corrections(pooled, is_launched, settings.distribution_method, level)
+        claimed = as_reported(adjustment.columns["adjusted_mean"][rows], is_log)
+        codes = _describe(fit, pooled, is_win, claimed, settings.launch_cost, level)
+        codes += ["only_launches"] * bool(is_launched.all() and not is_hypothetical)
+    of_totals = ["hypothetical_launches"] * is_hypothetical
+    of_totals += [code for code in codes if code in ("too_few_experiments", "no_signal")]
+    summary["status"] = status_of(*codes)
     fit.runs["impact"] = impact_rows(
-        table, is_launched[rows], pooled, shrunk_mean, is_log, settings.interval_level
+        table, is_launched, pooled, fit.shrunk.get("shrunk_mean", np.empty(0)), level
     )
-    fit.runs["impact"]["status"] = status_of(*hypothetical, *too_few)
-    fit.codes += too_few + hypothetical
+    fit.runs["impact"]["status"] = status_of(*of_totals)
+    fit.findings |= dict.fromkeys(codes + of_totals, np.nan)
     return fit
 
 
-def _describe(fit: MetricFit, pooled: Pooled, adjustment: Adjustment, metric: int) -> None:
-    estimates, testing, quantiles = adjustment.estimates, adjustment.testing(metric), pooled.quantiles
-    rows, settings = estimates.rows_of(metric), estimates.metric_settings[metric]
-    is_log, is_win = bool(estimates.is_log[metric]), adjustment.is_win[rows]
-    fit.distribution, fit.shrunk = pooled.distribution, shrunk_columns(pooled.shrunk, is_log)
-    programme = Programme(pooled, testing)
-    claimed, shrunk = (
-        as_reported(adjustment.columns["adjusted_mean"][rows], is_log),
-        fit.shrunk["shrunk_mean"],
-    )
-    wins = describe_wins(is_win, claimed, shrunk, pooled.shrunk.prob_improves)
-    fit.codes += ["no_signal"] * (not pooled.distribution.has_signal)
-    if np.isnan(wins["exaggeration_ratio"]):
-        fit.codes.append("wins_gain_nothing" if is_win.any() else "no_wins")
+def _describe(
+    fit: MetricFit, pooled: Pooled, is_win: Bools, claimed: Floats, cost: float, level: float
+) -> list[str]:
+    """Fills in what follows from the distribution, and returns the codes of the metric's status."""
+    quantiles, curvature, upcoming = pooled.quantiles, pooled.curvature, NextExperiment(pooled)
+    fit.distribution, fit.shrunk = pooled.distribution, shrunk_columns(pooled.shrunk, curvature)
+    wins = describe_wins(is_win, claimed, fit.shrunk["shrunk_mean"], pooled.shrunk.prob_improves)
+    prior_mean, prior_sd = reported_moments(*upcoming.normal_prior(), curvature)
+    fit.runs["metrics"] |= describe_effects(pooled, fit.shrunk["shrunk_mean"], level) | wins
     fit.runs["metrics"] |= {
-        **describe_effects(pooled.distribution, shrunk, is_log, settings.interval_level),
-        **wins,
-        "share_improving": programme.share_improving(),
-        "median_power": programme.median_power(settings.significance_level),
+        "median_power": upcoming.median_power(),
+        "prior_mean": prior_mean,
+        "prior_sd": prior_sd,
     }
-    values = as_reported((quantiles.observed, quantiles.effect, quantiles.lower, quantiles.upper), is_log)
-    names = "observed", "effect", "effect_lower", "effect_upper"
-    fit.runs["effect_quantiles"] = {"quantile": QUANTILES, **dict(zip(names, values, strict=True))}
+    values = as_reported((quantiles.observed, quantiles.effect, quantiles.lower, quantiles.upper), curvature)
+    names = SCHEMAS["effect_quantiles"].names[1:]
+    fit.runs["effect_quantiles"] = dict(zip(names, (QUANTILES, *values), strict=True))
     fit.runs["simex_curves"] = {
         "quantile": np.repeat(QUANTILES, len(NOISE_MULTIPLES)),
         "noise_multiple": np.tile(NOISE_MULTIPLES, len(QUANTILES)),
-        "simulated": as_reported(quantiles.simulated.T.ravel(), is_log),
-        "fitted": as_reported(quantiles.fitted.T.ravel(), is_log),
+        "simulated": as_reported(quantiles.simulated.T.ravel(), curvature),
+        "fitted": as_reported(quantiles.fitted.T.ravel(), curvature),
     }
     fit.runs["launch_policies"] = {
         "rule": ["p_value"] * len(ALPHAS) + ["posterior"],
         "alpha": np.append(ALPHAS, np.nan),
-        **programme.policies(settings.launch_cost, is_log),
+        **upcoming.policies(cost),
     }
+    if groups := list(describe_groups(pooled)):
+        names = SCHEMAS["effect_groups"].names[1:]
+        fit.runs["effect_groups"] = dict(zip(names, zip(*groups, strict=True), strict=True))
+    codes = []
+    if not pooled.distribution.has_signal:
+        codes.append("no_signal")
+        fit.runs["launch_policies"]["is_best"] = False
+        for name in fit.runs.keys() & _NEEDS_SIGNAL.keys():
+            fit.runs[name] |= dict.fromkeys(_NEEDS_SIGNAL[name], np.nan)
+    if np.isnan(wins["exaggeration_ratio"]):
+        codes.append("wins_gain_nothing" if is_win.any() else "no_wins")
+    return codes

@@ -10,6 +10,7 @@ from tarelift.errors import InputError, suggest
 from tarelift.pipeline.adjustment import adjust
 from tarelift.pipeline.effect_columns import effects_table, shrunk_columns
 from tarelift.pipeline.indexing import index_estimates
+from tarelift.pipeline.records import read_record
 from tarelift.settings import Settings
 
 
@@ -39,8 +40,8 @@ def apply_distributions(
     estimates = index_estimates(experiments, placebos, settings)
     adjustment, shrunk = adjust(estimates), {}
     for metric in np.unique(estimates.experiments.metric).tolist():
-        given = adjustment.unbiased(metric), adjustment.testing(metric), settings.interval_level
-        result = shrink_new(distributions[estimates.metrics[metric]], *given)
-        shrunk[metric] = shrunk_columns(result, estimates.is_log[metric])
+        distribution = distributions[estimates.metrics[metric]]
+        result = shrink_new(distribution, read_record(adjustment, metric), settings.interval_level)
+        shrunk[metric] = shrunk_columns(result, distribution.curvature)
     is_launched = estimates.experiments.table["is_launched"].fill_null(False).to_numpy()
     return effects_table(adjustment, shrunk, is_launched)

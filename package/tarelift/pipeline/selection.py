@@ -92,8 +92,6 @@ def select(estimates: Estimates, metrics: list[int], model: Model, covariates: t
 
 def degrees_of_freedom(table: pa.Table) -> Floats:
     """Of each row's standard error. Infinite where there are none, or too many to matter."""
-    if "df" not in table.column_names:
-        return np.full(len(table), np.inf)
     df = table["df"].cast(pa.float64()).fill_null(np.inf).to_numpy()
     return np.where((df > 0) & (df < LARGE_DF), df, np.inf)
 

@@ -169,7 +169,7 @@ def _bias(overview: Overview) -> Answer:
 
 
 def has_best_rule(metric: Row) -> bool:
-    return metric.best_gain > 0 and metric.has_signal
+    return metric.has_signal and metric.best_gain > 0
 
 
 def best_rule(metric: Row) -> str:
@@ -192,7 +192,7 @@ def rule_details(metric: Row) -> list[str]:
 
 def _rules(overview: Overview) -> Answer:
     question = "Which launch rule pays best?"
-    lead = next((metric for metric in overview.metrics if metric.best_gain is not None), None)
+    lead = next((metric for metric in overview.metrics if metric.usual_gain is not None), None)
     if lead is None:
         return Answer(question, "There are too few experiments to compare rules.", [])
     headline = _about(lead, overview, best_rule(lead))

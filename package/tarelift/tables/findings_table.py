@@ -21,3 +21,12 @@ def finding_rows(codes: Any, subjects: pa.Table, size: Any = None) -> pa.Table:
     columns = dict.fromkeys(layout.names, pa.nulls(n, TEXT))
     columns |= {name: table[name] for table in (subjects, texts) for name in table.column_names}
     return to_table(columns | {"size": pa.nulls(n, NUMBER) if size is None else size}, layout)
+
+
+def with_moves(findings: pa.Table) -> pa.Table:
+    """Where a metric's finding has a size, its message says that the total moved that far."""
+    messages = [
+        message if size is None else f"{message}, which moved the launches' total by {size:+.3g}"
+        for message, size in zip(findings["message"].to_pylist(), findings["size"].to_pylist(), strict=True)
+    ]
+    return findings.set_column(findings.column_names.index("message"), "message", pa.array(messages, TEXT))

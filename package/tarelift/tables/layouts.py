@@ -50,6 +50,11 @@ SCHEMAS = {
         (NUMBER, "effect_mean effect_sd effect_sd_lower effect_sd_upper share_improving observed_win_rate"),
         (NUMBER, "false_win_rate exaggeration_ratio median_power prior_mean prior_sd std_error_exponent"),
     ),
+    "effect_groups": schema(
+        (TEXT, "metric covariate level"),
+        (COUNT, "n_experiments"),
+        (NUMBER, "effect_mean effect_sd share_improving"),
+    ),
     "launch_policies": schema(
         (TEXT, "metric rule"),
         (NUMBER, "alpha launch_rate expected_gain false_launch_rate"),
