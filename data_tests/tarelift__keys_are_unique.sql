@@ -6,6 +6,7 @@
     'calibration': 'metric, placebo_group, level',
     'effect_quantiles': 'metric, quantile',
     'simex_curves': 'metric, quantile, noise_multiple',
+    'panel_paths': 'metric, experiment_id, variant, period',
     'metrics': 'metric',
     'impact': 'metric, team, period',
 }.items() %}

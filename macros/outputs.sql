@@ -1,9 +1,15 @@
-{#- One of the tables that the library fitted. Like every public table, it waits for the gate. -#}
-{% macro tarelift__fitted(name) %}
+{#- One of the tables that the library fitted. Like every public table, it waits for the gate.
+    `beside` holds more of its rows, which no fit made. -#}
+{% macro tarelift__fitted(name, beside=none) %}
     -- depends_on: {{ ref('tarelift', 'tarelift__gate') }}
     {% set stored = tarelift.tarelift__stored(name) %}
     {% if flags.EMPTY %}
         {{ tarelift.tarelift__no_rows() }}
+    {% elif beside %}
+        select * exclude (place) from (
+            select *, rowid as place from {{ stored }} union all by name select * from {{ beside }}
+        )
+        order by metric, place, experiment_id, variant, code
     {% else %}
         select * from {{ stored }}
         order by metric, rowid
@@ -75,6 +81,8 @@
         'input_summary',
         'launch_policies',
         'metrics',
+        'panel_paths',
+        'panel_totals',
         'placebo_checks',
         'placebo_estimates',
         'simex_curves',

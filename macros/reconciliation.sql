@@ -54,11 +54,13 @@
 {#- Those, and every mart that is a copy of a stored table. -#}
 {% macro tarelift__mart_counts() %}
     {% set counts = tarelift.tarelift__summary_counts() %}
+    {% set designed = tarelift.tarelift__node('int_design_findings').relation_name %}
     {% for node in (graph.nodes.values() if execute else [])
         if 'macro.tarelift.tarelift__fitted' in node.depends_on.macros %}
+        {% set less = ' - (select count(*) from ' ~ designed ~ ')' if node.name == 'tarelift__findings' else '' %}
         {% do counts.append((
             'rows in ' ~ node.name,
-            'select count(*) from ' ~ node.relation_name,
+            'select count(*)' ~ less ~ ' from ' ~ node.relation_name,
             'select count(*) from ' ~ tarelift.tarelift__stored(node.name.removeprefix('tarelift__')),
         )) %}
     {% endfor %}

@@ -17,3 +17,16 @@
         {% endfor %}
     {% endif %}
 {% endmacro %}
+
+
+{#- The rows that designs packed for one table into their estimates' `design_details`. `columns` has types. -#}
+{% macro tarelift__design_rows(matched, name, columns) %}
+    select
+        experiment_id,
+        variant,
+        metric,
+        placebo_group,
+        unnest(from_json(try(design_details::json) -> '{{ name }}', '{{ [columns] | tojson }}'), recursive := true)
+    from {{ matched }}
+    where input = 'experiments' and outcome = 'used' and design_details is not null
+{% endmacro %}

@@ -31,5 +31,27 @@ def panel(rng, n_controls=30, n_treated=1, n_before=40, length=8, rho=0.8, loudn
     is_treated = (unit < n_treated) & (period >= n_before)
     levels = 100 + 3 * rng.normal(size=(shape[0], 1)) + rng.normal(size=shape[1]).cumsum()
     outcome = levels + trends + errors + effect * is_treated
+    return as_panel(outcome, is_treated)
+
+
+def markets(rng, rank=None, n=25, n_before=30, length=6, lift=0.04, noise_power=1, starts=None):
+    """Lognormal sizes, under a shared season and trend that are proportional to size.
+
+    The market of this `rank` by size, from 0, is treated. Or `starts` has each treated market's first period.
+    """
+    size, period = 1000 * np.sort(rng.lognormal(0, 1, n))[:, None], np.arange(n_before + length)
+    season = 1 + 0.25 * np.sin(period / 4 + rng.uniform(0, 7)) + 0.005 * period
+    errors = rng.normal(size=(n, len(period)))
+    for at in period[1:]:
+        errors[:, at] += 0.5 * errors[:, at - 1]
+    is_treated = np.zeros(errors.shape, bool)
+    for market, start in (starts or {rank: n_before}).items():
+        is_treated[market, start:] = True
+    noise = 0.025 * (size / 1000) ** (noise_power - 1) * errors
+    return as_panel(size * season * (1 + noise) * (1 + lift * is_treated), is_treated)
+
+
+def as_panel(outcome, is_treated):
+    unit, period = np.indices(outcome.shape)
     columns = {"unit_id": unit, "period": period, "outcome": outcome, "is_treated": is_treated}
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()})

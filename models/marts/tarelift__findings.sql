@@ -1,1 +1,1 @@
-{{ tarelift.tarelift__fitted('findings') }}
+{{ tarelift.tarelift__fitted('findings', beside=ref('tarelift__int_design_findings')) }}

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tarelift.api import analyze as analyze
     from tarelift.api import estimate_panel as estimate_panel
     from tarelift.api import estimate_units as estimate_units
+    from tarelift.api import plan_panel as plan_panel
     from tarelift.report.notebook import plot_study as plot_study
     from tarelift.report.page import write_report as write_report
     from tarelift.study import simulation_study as simulation_study
@@ -23,6 +24,7 @@ _HOMES = {
     "analyze": "api",
     "estimate_panel": "api",
     "estimate_units": "api",
+    "plan_panel": "api",
     "plot_study": "report.notebook",
     "simulation_study": "study",
     "write_report": "report.page",

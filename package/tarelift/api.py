@@ -1,7 +1,10 @@
 """The library's front door: the numbers of `dbt run`, without dbt."""
 
 import warnings
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
 
 from tarelift.analysis import Analysis
 from tarelift.assembly import assemble
@@ -11,6 +14,8 @@ from tarelift.pipeline.fit import fit_metrics
 from tarelift.settings import Settings, parse_settings
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from tarelift.estimates.run_design import Estimated
 
 
@@ -32,7 +37,9 @@ def analyze(experiments: Any, placebos: Any = None, *, set_aside: bool = False, 
     for notice in assembled.notices:
         warnings.warn(notice, stacklevel=2)
     fit = fit_metrics(assembled.tables["experiment_estimates"], assembled.tables["placebo_estimates"], parsed)
-    return Analysis(fit.tables | assembled.tables, parsed, fit.distributions, fit.traces, assembled.rows)
+    findings = pa.concat_tables([fit.tables["findings"], assembled.tables["findings"]]).sort_by("metric")
+    tables = fit.tables | assembled.tables | {"findings": findings}
+    return Analysis(tables, parsed, fit.distributions, fit.traces, assembled.rows)
 
 
 def estimate_units(rows: Any, **design: Any) -> "Estimated":
@@ -47,10 +54,24 @@ def estimate_units(rows: Any, **design: Any) -> "Estimated":
 def estimate_panel(panel: Any, **design: Any) -> "Estimated":
     """Compare treated units with the rest, from one row for each unit and period, in any such table.
 
-    Takes the keys of `tarelift_panel_design`, and `date_order` and `decimal_mark`.
+    Takes the keys of `tarelift_panel_design`, `date_order`, `decimal_mark`, `interval_level` and
+    `significance_level`.
     """
-    shared = {name: design.pop(name, None) for name in ("date_order", "decimal_mark")}
+    names = "date_order", "decimal_mark", "interval_level", "significance_level"
+    shared = {name: design.pop(name, None) for name in names}
     return _estimate(panel, "panel", parse_settings({**shared, "panel_design": design}))
+
+
+def plan_panel(panel: Any, length: int | Iterable[int], **design: Any) -> "pd.DataFrame":
+    """The smallest effect that a test of the `treated` units would detect with 80% power, for each `length`.
+
+    The panel holds the periods so far. Other keys are those of `estimate_panel`.
+    """
+    import pandas as pd
+
+    lengths = length if isinstance(length, Iterable) else [length]
+    plans = (estimate_panel(panel, length=n, **design).panel_totals.assign(length=n) for n in lengths)
+    return pd.concat(plans, ignore_index=True)[["experiment_id", "metric", "length", "detectable_effect"]]
 
 
 def _estimate(table: Any, kind: str, settings: Settings) -> "Estimated":

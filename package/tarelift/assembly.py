@@ -19,6 +19,11 @@ from tarelift.settings import Settings
 
 # Spelling out each row as it was given costs more than reading it, and only `input_issues` needs that.
 _UNSPELT = "select * replace (null::varchar as row_as_given) from ({})"
+_OF_DESIGNS = {
+    "panel_paths": "panel_paths",
+    "panel_totals": "panel_totals",
+    "findings": "int_design_findings",
+}
 _INPUT_ORDER = [("source", "ascending"), ("row_id", "ascending")]
 
 
@@ -45,9 +50,16 @@ def assemble(inputs: Mapping[str, Any], settings: Settings, set_aside: bool) -> 
         if any(summary["n_set_aside"].to_pylist() + summary["n_warnings"].to_pylist()):
             session.execute(f"create or replace view tarelift__input_rows as {given}")
             issues = _run(session, _sql("input_issues"))
+        is_designed = matched["design_details"].null_count < len(matched)
+        designed = [
+            _run(session, _sql(model)).select(ASSEMBLED[name].names)
+            if is_designed
+            else ASSEMBLED[name].empty_table()
+            for name, model in _OF_DESIGNS.items()
+        ]
     named = matched["metric"].filter(pc.equal(matched["input"], "experiments"))
     settings.check_metrics(named.unique().drop_null().to_pylist())
-    tables = zip(ASSEMBLED, (*_estimates(matched), issues, summary), strict=True)
+    tables = zip(ASSEMBLED, (*_estimates(matched), issues, summary, *designed), strict=True)
     return Assembled(dict(tables), rows, _notices(issues))
 
 

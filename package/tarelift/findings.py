@@ -74,6 +74,21 @@ FINDINGS = {
     "wild_errors": Finding(
         "errors as wild as the placebos' were allowed for", "Look for glitches in `tarelift__placebo_checks`."
     ),
+    # Estimates made from a panel or from unit rows.
+    "poor_fit": Finding(
+        "the counterfactual fits poorly before treatment, so the interval is wider",
+        "Look at `tarelift__panel_paths`. Add controls that are like the treated units.",
+    ),
+    "copied_rows": Finding(
+        "exact copies of unit rows were counted once", "Look for a join that repeats rows."
+    ),
+    "units_in_two_arms": Finding(
+        "units that are in several arms were left out", "Check how units were assigned and logged."
+    ),
+    "repeated_units": Finding("units have several rows, so the error is clustered by unit", None, "info"),
+    "dominant_unit": Finding(
+        "one unit makes over half of the outcome's variance", "Check that unit, or cap the outcome."
+    ),
     # Metrics.
     "too_few_experiments": Finding("not shrunk: fewer than 5 experiments", "Add earlier experiments."),
     "no_signal": Finding("no signal found", "Noise could explain these estimates. Run larger tests."),

@@ -49,6 +49,22 @@ ASSEMBLED = {
     "input_summary": schema(
         (TEXT, "input"), (COUNT, "n_rows n_used n_superseded n_set_aside n_controls n_warnings")
     ),
+    "panel_paths": schema(
+        (TEXT, "experiment_id variant metric period"),
+        (COUNT, "period_number n_units"),
+        (NUMBER, "observed counterfactual"),
+        (FLAG, "is_treated"),
+    ),
+    "panel_totals": schema(
+        (TEXT, "experiment_id variant metric cohort"),
+        (COUNT, "n_units"),
+        (NUMBER, "estimate observed_total incremental_total incremental_total_lower incremental_total_upper"),
+        (NUMBER, "detectable_effect"),
+    ),
+    # Those that designs make. The fits add theirs.
+    "findings": schema(
+        (TEXT, "code severity metric placebo_group experiment_id variant message advice"), (NUMBER, "size")
+    ),
 }
 
 DEFAULT_METRIC = "effect"

@@ -1,5 +1,6 @@
 """The one table of rows that a design gives: its estimates, its placebos, and what became of its input."""
 
+import json
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from tarelift.findings import FINDINGS
 from tarelift.schema import COUNT, FLAG, NUMBER, TEXT, schema
 
 TEST = ["metric", "experiment_id"]
@@ -14,7 +16,7 @@ TEST = ["metric", "experiment_id"]
 # has two means and their sampling variances. A tally stands for `n_rows` rows as given: used if it has no
 # `problem`, otherwise set aside, unless it is a warning about rows that another tally counts.
 ROWS = schema(
-    (TEXT, "role metric experiment_id variant placebo_group placebo_id"),
+    (TEXT, "role metric experiment_id variant placebo_group placebo_id design_details"),
     (NUMBER, "estimate control_mean control_noise treatment_mean treatment_noise"),
     (FLAG, "is_ratio"),
     (TEXT, "severity problem fix"),
@@ -29,6 +31,7 @@ class Issue(NamedTuple):
 
 
 USED = Issue(None, None, None)
+COPY = Issue("duplicate of a row in use", "Remove the extra copy.")
 _NO_OUTCOME = Issue(
     "outcome is missing or not a finite number", "Give it as a number: 0 if nothing happened."
 )
@@ -36,6 +39,14 @@ _NO_OUTCOME = Issue(
 
 def missing(name: str) -> Issue:
     return Issue(f"{name} is missing", f"Give each row its {name}.")
+
+
+def details(codes: Iterable[str], **tables: list[dict[str, Any]]) -> str:
+    """An estimate's `design_details`: its findings, and its rows of other tables.
+
+    As JSON they go wherever the estimate goes, through any engine or file, and the SQL models unpack them.
+    """
+    return json.dumps({"findings": [{"code": code, **FINDINGS[code]._asdict()} for code in codes], **tables})
 
 
 class Ledger:

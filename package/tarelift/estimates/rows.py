@@ -34,6 +34,7 @@ ROW_TYPES = {
     "fix": dt.string,
     "severity": dt.string,
     "row_as_given": dt.string,
+    "design_details": dt.string,
 }
 _FLAG_FIX = "Write true or false, yes or no, or 1 or 0."
 # An estimate is sound without these, and dropping it would thin the corpus for the sake of a total.
@@ -63,6 +64,7 @@ def to_rows(
         )
     cells = CellReader(table, settings, f"the {role}" + f" ({source})" * (source != role))
     carried = {"given_problem": table.problem, "given_fix": table.fix} if has_problems else {}
+    carried |= {name: table[name] for name in ("design_details",) if name in table}
     typed = read_columns(cells, role, settings, **_origin(cells, source), **carried)
     _require_level(typed, cells.label, settings)
     rows, shape, headers = typed.rows, typed.shape, typed.headers

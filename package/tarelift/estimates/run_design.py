@@ -1,5 +1,6 @@
 """Run a design: aggregate in the user's engine, compare, and hand on its estimates, placebos and tallies."""
 
+import json
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -7,20 +8,25 @@ from typing import Any, NamedTuple, TypeAlias
 
 import duckdb
 import ibis
+import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from tarelift.errors import InputError
 from tarelift.estimates.design_source import Source
 from tarelift.estimates.formulas import Arm, Steps
-from tarelift.estimates.ledger import ROWS, TEST
+from tarelift.estimates.ledger import COPY, ROWS, TEST
 from tarelift.estimates.near_zero import compare_means
 from tarelift.estimates.panels.cohorts import compare_cohorts
 from tarelift.estimates.panels.unit_periods import summarise_panel
+from tarelift.estimates.panels.zones import with_stored_zone
 from tarelift.estimates.read import Given, as_given, open_table
 from tarelift.estimates.rows import in_row_layout, to_rows
 from tarelift.estimates.units.comparisons import compare_arms
 from tarelift.estimates.units.moments import summarise_units
+from tarelift.io.backends import to_arrow
 from tarelift.io.files import unreadable
+from tarelift.schema import ASSEMBLED, SOURCE
 from tarelift.settings import Settings
 from tarelift.settings.reading import ReadingSettings
 
@@ -37,6 +43,21 @@ class Estimated(NamedTuple):
     experiments: Any
     placebos: Any
     issues: Any
+
+    @property
+    def panel_paths(self) -> pd.DataFrame:
+        """The treated units' outcome and its counterfactual, as the analysis will have them."""
+        return self._unpacked("panel_paths")
+
+    @property
+    def panel_totals(self) -> pd.DataFrame:
+        """The incremental outcome of each test and cohort, as the analysis will have it."""
+        return self._unpacked("panel_totals")
+
+    def _unpacked(self, name: str) -> pd.DataFrame:
+        estimates = to_arrow(self.experiments).to_pylist()
+        rows = [row | part for row in estimates for part in json.loads(row["design_details"]).get(name, [])]
+        return pa.Table.from_pylist(rows, ASSEMBLED[name]).to_pandas()
 
 
 def design_rows(
@@ -74,6 +95,9 @@ def estimate_design(table: Any, kind: str, settings: Settings, in_cluster: Apply
     """For the library. With `in_cluster`, which applies a function there, the tables stay."""
     if not isinstance(table, ibis.Table):
         con = ibis.duckdb.connect()
+        if hasattr(table, "columns"):
+            table = to_arrow(table)
+            settings = _zoned(settings, table.schema)
         table = open_table(con, as_given(con, table, kind), kind, settings)
     ledger = run_design(table, kind, settings, f"the {kind}", apply=in_cluster)
     experiments, placebos, tallies = _split(ledger)
@@ -106,6 +130,9 @@ def run_design(
         summary = summarise_units(source, settings.unit_design)
         rows = _with_effects(apply(summary, partial(compare_arms, settings=settings)), settings)
     else:
+        if SOURCE in table and any(getattr(kind, "timezone", None) for kind in table.schema().types):
+            # Of all the kinds of file, only Parquet has such columns.
+            settings = _zoned(settings, pq.read_schema(table[SOURCE].min().to_pyarrow().as_py()))
         source = Source(table, settings.panel_design, settings, label, setting)
         summary = summarise_panel(source, settings.panel_design)
         rows = apply(summary, partial(compare_cohorts, settings=settings))
@@ -113,6 +140,10 @@ def run_design(
     rows = rows.cache()
     _check_mostly_usable(rows.filter(rows.role == "tally"), label)
     return rows
+
+
+def _zoned(settings: Settings, layout: pa.Schema) -> Settings:
+    return settings.model_copy(update={"panel_design": with_stored_zone(settings.panel_design, layout)})
 
 
 def _split(rows: ibis.Table) -> tuple[ibis.Table, ibis.Table, ibis.Table]:
@@ -123,7 +154,7 @@ def _split(rows: ibis.Table) -> tuple[ibis.Table, ibis.Table, ibis.Table]:
     placebos = rows.filter(rows.role == "placebos", rows.problem.isnull()).semi_join(served, served.columns)
     shared = ["metric", "placebo_group", "estimate", "std_error", "is_ratio"]
     return (
-        experiments.select("experiment_id", "variant", *shared, "problem", "fix"),
+        experiments.select("experiment_id", "variant", *shared, "design_details", "problem", "fix"),
         placebos.select("placebo_id", "experiment_id", *shared),
         tallies,
     )
@@ -154,6 +185,8 @@ def _check_mostly_usable(tallies: ibis.Table, label: str) -> None:
     )
     if not totals:
         raise InputError(f"There are no rows in {label}.")
+    # However many copies there are, nothing is lost with them.
+    totals = [row for row in totals if row["problem"] != COPY.problem]
     unusable = [(row["n"], row["problem"], row["fix"]) for row in totals if row["severity"] == "error"]
     n_rows = sum(row["n"] for row in totals if row["severity"] != "warning")
     if 2 * (n_unusable := sum(n for n, _, _ in unusable)) > n_rows:

@@ -1,8 +1,9 @@
 """Settings of estimates and placebos made from panels and unit rows."""
 
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import available_timezones
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from tarelift.settings.base import Section
 
@@ -52,13 +53,25 @@ class PanelDesign(DesignColumns):
     treated: Texts | None = None
     start: Text | None = None
     end: Text | None = None
-    method: Literal["difference_in_differences", "synthetic_control"] = "difference_in_differences"
+    # In place of `start`: rehearse a test over this many of the last periods.
+    length: int | None = Field(default=None, ge=1)
+    time_zone: str | None = None
+    method: Literal["ridge", "difference_in_differences", "synthetic_control"] = "ridge"
     effect_scale: Literal["difference", "lift"] = "difference"
     placebos: Literal["both", "space", "time"] = "both"
 
+    @field_validator("time_zone")
+    @classmethod
+    def _check_zone(cls, zone: str | None) -> str | None:
+        if zone is not None and zone not in available_timezones():
+            raise ValueError("Name a zone, such as Europe/Berlin or UTC")
+        return zone
+
     @model_validator(mode="after")
     def _check_start(self) -> Self:
-        if self.treated and self.start is None:
+        if self.length and (self.start is not None or not self.treated):
+            raise ValueError("`length` rehearses a test on the last periods. Give `treated`, and no `start`")
+        if self.treated and self.start is None and not self.length:
             raise ValueError("With `treated`, give `start`: the first treated period")
         return self
 

@@ -1,6 +1,6 @@
 """The columns of each fitted table. Each has a `metric` column, and is sorted by it."""
 
-from tarelift.schema import COUNT, FLAG, NUMBER, TEXT, schema
+from tarelift.schema import ASSEMBLED, COUNT, FLAG, NUMBER, TEXT, schema
 
 SCHEMAS = {
     "effects": schema(
@@ -65,7 +65,5 @@ SCHEMAS = {
         (COUNT, "n_launches"),
         (NUMBER, "claimed_total shrunk_total shrunk_total_lower shrunk_total_upper"),
     ),
-    "findings": schema(
-        (TEXT, "code severity metric placebo_group experiment_id variant message advice"), (NUMBER, "size")
-    ),
+    "findings": ASSEMBLED["findings"],
 }

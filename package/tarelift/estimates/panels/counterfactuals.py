@@ -1,6 +1,7 @@
-"""Difference in differences and synthetic control, with placebos in space and time. Arrays in and out.
+"""What a series would have done untreated, by three methods. Arrays in and out.
 
 Outcomes run units x periods. The first `n_before` periods come before treatment, and the rest are treated.
+Each method returns the series less its counterfactual, in every period.
 """
 
 from collections.abc import Callable
@@ -8,96 +9,95 @@ from typing import TypeAlias
 
 import numpy as np
 
-from tarelift.arrays import Bools, Floats, Ints
+from tarelift.arrays import Bools, Floats
+from tarelift.estimates.panels.sizes import SizeLaw, sizes
 
-# From one series, the controls and `n_before`: the series less its counterfactual, in every period.
-Method: TypeAlias = Callable[[Floats, Floats, int], Floats]
+Method: TypeAlias = Callable[[Floats, Floats, int, SizeLaw], Floats]
 
-_MOST_PLACEBOS, _ENOUGH_CONTROLS = 100, 10
-# How many periods' worth of the typical control's noise steady each unit's own.
-_PRIOR_PERIODS = 3
+# Ridge penalties, over the controls' total variance in a period: from a close fit to none at all.
+_PENALTIES = np.array([0.01, 0.03, 0.1, 0.3, 1, 3, 10, 100])[:, None]
+# Synthetic control gives way to ridge weights over these ranges: of the series' level, as a share of the way
+# from the middle control to the last, and of the standard deviation of the controls' log sizes.
+_NEAR_THE_EDGE, _UNLIKE_SIZES = (0.6, 0.9), (0.3, 0.5)
 
 
-def difference_in_differences(series: Floats, controls: Floats, n_before: int) -> Floats:
+def difference_in_differences(series: Floats, controls: Floats, n_before: int, _: SizeLaw) -> Floats:
     gap = series - controls.mean(axis=0)
     return gap - gap[:n_before].mean()
 
 
-def synthetic_control(series: Floats, controls: Floats, n_before: int) -> Floats:
+def ridge(series: Floats, controls: Floats, n_before: int, law: SizeLaw) -> Floats:
+    """Weights that sum to one and may be negative, on controls brought to the series' level and scale.
+
+    They start in inverse proportion to each control's noise, and a ridge regression on the periods before
+    moves them, as in augmented synthetic control (Ben-Michael, Feller and Rothstein 2021). The penalties
+    are averaged by their marginal likelihood.
+    """
+    size, control_sizes = sizes(series, n_before), sizes(controls, n_before)
+    ratio = np.divide(size, control_sizes, out=np.ones(len(controls)), where=size * control_sizes > 0)
+    moves = (controls - controls[:, :n_before].mean(axis=1, keepdims=True)) * ratio[
+        :, None
+    ] ** law.swing_power
+    # A control is never treated, so a shock of its own counts against it whenever it comes.
+    noise = np.mean((moves - np.median(moves, axis=0)) ** 2, axis=1)
+    noise += np.median(noise) + 1e-18 * np.mean(moves**2) or 1
+    path = np.average(moves, axis=0, weights=1 / noise)
+    gap = series - series[:n_before].mean() - path
+    departures = (moves - path) / np.sqrt(noise)[:, None]
+    before, unexplained = departures[:, :n_before], gap[:n_before] @ gap[:n_before]
+    if not unexplained or np.mean(before**2) < 1e-12:
+        return gap
+
+    left, singular, right = np.linalg.svd(before, full_matrices=False)
+    shown = right @ gap[:n_before]
+    penalised = singular**2 + _PENALTIES * np.sum(before**2) / n_before
+    kept = singular**2 / penalised
+    fit = np.log1p(-kept).sum(axis=1) - (n_before - 1) * np.log1p(-kept @ shown**2 / unexplained)
+    # Periods that follow one another closely are worth fewer independent ones, as for an AR(1) mean.
+    persistence = max(np.sum(departures[:, 1:] * departures[:, :-1]) / np.sum(departures**2), 0)
+    belief = np.exp((fit - fit.max()) / 2 * (1 - persistence) / (1 + persistence))
+    return gap - left @ (np.average(singular / penalised, axis=0, weights=belief) * shown) @ departures
+
+
+def synthetic_control(series: Floats, controls: Floats, n_before: int, law: SizeLaw) -> Floats:
+    """Abadie, Diamond and Hainmueller (2010) where it applies: among controls of like size that lie on both
+    sides of the series. Elsewhere no average of controls can match it, and `ridge` takes over by degrees."""
+    levels, control_sizes = controls[:, :n_before].mean(axis=1), sizes(controls, n_before)
+    offset = series[:n_before].mean() - np.median(levels)
+    room = np.max((levels - np.median(levels)) * np.sign(offset))
+    share = 1.0
+    if room >= abs(offset) and control_sizes.all() and n_before > 1:
+        share = max(
+            np.interp(abs(offset) / (room or 1), _NEAR_THE_EDGE, (0, 1)),
+            np.interp(np.log(control_sizes).std(), _UNLIKE_SIZES, (0, 1)),
+        )
+    gap = share * ridge(series, controls, n_before, law) if share else np.zeros(len(series))
+    return gap + (1 - share) * _nearest_average(series - controls, n_before) if share < 1 else gap
+
+
+def _nearest_average(gaps: Floats, n_before: int) -> Floats:
     """The weights are not negative, sum to one, and minimise the squared gap before treatment."""
     from scipy.optimize import nnls
 
-    gaps = series - controls
     before = gaps[:, :n_before].T
     # The hull's nearest point to the origin: with G the gaps, non-negative least squares for
     # [G; 1] w = [0; 1] gives the constrained weights exactly, up to their sum.
-    system = np.vstack([before / (np.linalg.norm(before, axis=0).mean() or 1), np.ones(len(controls))])
-    weight = nnls(system, np.append(np.zeros(n_before), 1), maxiter=30 * len(controls))[0]
+    system = np.vstack([before / (np.linalg.norm(before, axis=0).mean() or 1), np.ones(len(gaps))])
+    weight = nnls(system, np.append(np.zeros(n_before), 1), maxiter=30 * len(gaps))[0]
     return weight @ gaps / weight.sum()
 
 
-def space_placebos(
-    method: Method, gap: Floats, n_treated: int, controls: Floats, n_before: int
-) -> tuple[list[Ints], Floats]:
-    """Sets of as many controls as there are treated units, and the estimate of each in their place.
-
-    `gap` is the experiment's. A placebo quieter than the experiment would promise too much, so each is
-    scaled by how far the experiment strayed from its counterfactual before treatment over how far it did.
-    """
-    n = len(controls)
-    if n < 3:
-        return [], np.empty(0)
-    size, rng = min(n_treated, n // 2), np.random.default_rng(0)
-    if size == 1:
-        sets = list(np.sort(rng.permutation(n)[:_MOST_PLACEBOS])[:, None])
-    else:
-        # Sets that share members hold about half the information of as many single controls.
-        sets = [rng.choice(n, size, replace=False) for _ in range(min(max(n // 2, 3), _MOST_PLACEBOS))]
-    gaps = np.array([method(controls[at].mean(axis=0), np.delete(controls, at, 0), n_before) for at in sets])
-
-    size_ratio = (1 / n_treated + 1 / n) / (1 / size + 1 / (n - size))
-    noise = np.sum(gaps[:, :n_before] ** 2, axis=1)
-    prior = _PRIOR_PERIODS * noise.mean() / n_before
-    estimates = gaps[:, n_before:].mean(axis=1)
-    if prior <= 1e-18 * np.mean(gaps**2):
-        return sets, estimates * np.sqrt(size_ratio)
-    return sets, estimates * np.sqrt((np.sum(gap[:n_before] ** 2) + size_ratio * prior) / (noise + prior))
-
-
-def time_placebos(method: Method, series: Floats, controls: Floats, n_before: int) -> tuple[Ints, Floats]:
-    """Where each window starts, and the treated units' estimate had treatment begun there.
-
-    Windows are as long as the experiment and never overlap: shared periods would make them agree.
-    """
-    length = len(series) - n_before
-    starts = np.arange(n_before - length, max(n_before // 4, 1), -length)[:_MOST_PLACEBOS]
-    estimates = np.array(
-        [method(series[: at + length], controls[:, : at + length], at)[at:].mean() for at in starts]
-    )
-    # Series that drift stray less from a shorter baseline. Enough controls show by how much; with
-    # fewer, the worst case is taken: a random walk.
-    if len(controls) < _ENOUGH_CONTROLS:
-        estimates *= np.sqrt((n_before + length) / (starts + length))
-    elif method is difference_in_differences:
-        spread = np.array([_change_spread(controls, at, length) for at in starts])
-        wanted = _change_spread(controls, n_before, length)
-        estimates *= np.divide(wanted, spread, out=np.ones(len(starts)), where=spread > 1e-9 * wanted)
-    return starts, estimates
-
-
-def _change_spread(controls: Floats, start: int, length: int) -> float:
-    return float(np.std(controls[:, start : start + length].mean(axis=1) - controls[:, :start].mean(axis=1)))
-
-
-def fill_gaps(outcomes: Floats, is_control: Bools, n_before: int) -> Floats:
+def fill_gaps(outcomes: Floats, is_control: Bools, n_before: int, swing_power: float) -> Floats:
     """Interpolate each unit's distance from the controls' path, never across the start of treatment."""
-    controls = outcomes[is_control]
+    size = np.nanmean(np.abs(outcomes[:, :n_before]), axis=1, keepdims=True)
+    scale = np.where(size > 0, size, 1) ** swing_power
+    controls = (outcomes / scale)[is_control]
     path = np.nanmean(controls, axis=0)
     for _ in range(20):
         path = np.nanmean(controls - np.nanmean(controls - path, axis=1, keepdims=True), axis=0)
-    distance = outcomes - path
+    distance = outcomes / scale - path
     for unit in np.flatnonzero(np.isnan(outcomes).any(axis=1)):
         for side in np.split(distance[unit], [n_before]):
             is_gap = np.isnan(side)
             side[is_gap] = np.interp(np.flatnonzero(is_gap), np.flatnonzero(~is_gap), side[~is_gap])
-    return np.where(np.isnan(outcomes), distance + path, outcomes)
+    return np.where(np.isnan(outcomes), (distance + path) * scale, outcomes)

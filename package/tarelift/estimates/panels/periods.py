@@ -5,7 +5,7 @@ import re
 Period = tuple[float, ...]
 
 NUMBERED = r"(?:(?:week|wk|w|day|d|month|m|period|p|t)[ _]*)?(-?\d+(?:\.\d+)?)"
-YEAR_FIRST = r"\d{4}(?:[-/.:+ tqwmh]+\d+)+z?"
+YEAR_FIRST = r"\d{4}(?:[-/.:+ tqwmh]+\d+)+(?:z| ?utc)?"
 
 
 def period_key(text: str) -> Period | None:

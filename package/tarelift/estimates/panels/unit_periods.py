@@ -5,6 +5,7 @@ import ibis
 from tarelift.errors import InputError
 from tarelift.estimates.design_source import Source, finite
 from tarelift.estimates.panels.periods import NUMBERED, YEAR_FIRST, period_key
+from tarelift.estimates.panels.zones import EPOCH
 from tarelift.settings.designs import PanelDesign
 
 
@@ -30,6 +31,8 @@ def summarise_panel(source: Source, design: PanelDesign) -> ibis.Table:
     totals = rows.group_by(*keys).agg(**measures)
 
     unit_id, period = source.text(totals, "unit_id"), source.text(totals, "period")
+    if getattr(totals["period"].type(), "timezone", None):
+        period = EPOCH + totals["period"].epoch_seconds().cast("string")
     if totals["period"].type().is_string() and source.parses_text:
         date = source.cells.of(totals).timestamp("period").cast("string")
         is_ordered = period.lower().re_search(f"^(?:{NUMBERED}|{YEAR_FIRST})$")

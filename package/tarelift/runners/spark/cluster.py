@@ -52,7 +52,9 @@ def analyze_in_cluster(inputs: Mapping[str, Any], settings: Settings, set_aside:
     is_combined = "placebos" in frames and inputs["placebos"] is inputs.get("experiments")
     tables = _assemble(frames, is_combined, settings, set_aside)
     estimates = as_frame(tables["experiment_estimates"]), as_frame(tables["placebo_estimates"])
-    return ClusterAnalysis(_fit(*estimates, settings) | tables, settings)
+    fitted = _fit(*estimates, settings)
+    findings = as_ibis(as_frame(fitted["findings"]).union(as_frame(tables["findings"])))
+    return ClusterAnalysis(fitted | tables | {"findings": findings}, settings)
 
 
 def _assemble(
