@@ -87,7 +87,7 @@ FINDINGS = {
     ),
     "repeated_units": Finding("units have several rows, so the error is clustered by unit", None, "info"),
     "dominant_unit": Finding(
-        "one unit makes over half of the outcome's variance", "Check that unit, or cap the outcome."
+        "one unit makes over half of the estimate's variance", "Check that unit, or cap the outcome."
     ),
     # Metrics.
     "too_few_experiments": Finding("not shrunk: fewer than 5 experiments", "Add earlier experiments."),

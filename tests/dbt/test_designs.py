@@ -42,7 +42,8 @@ def rows():
     rng = np.random.default_rng(0)
     units = pd.concat([unit_rows(rng, 500, "cuped"), unit_rows(rng, 500, "plain").assign(pre_outcome=np.nan)])
     units.iloc[:7, -1] = np.nan
-    sales = panel(rng).rename(columns={"outcome": "sales"}).drop(columns="is_treated")
+    units = pd.concat([units, units[-5:]])
+    sales = panel(rng, loudness=6).rename(columns={"outcome": "sales"}).drop(columns="is_treated")
     return units, sales.assign(period=pd.Timestamp("2026-01-01") + pd.to_timedelta(sales.period, "D"))
 
 
@@ -77,14 +78,22 @@ def test_a_run_gives_the_library_s_numbers(host, rows):
             expected.filter(regex="raw|adjusted|n_placebos"),
             check_dtype=False,
         )
+    for name in ("panel_paths", "panel_totals"):
+        pd.testing.assert_frame_equal(host[name], getattr(estimated, name), check_dtype=False)
+    found = host["findings"].query("code in ('poor_fit', 'copied_rows')")
+    assert found[["code", "experiment_id"]].to_numpy().tolist() == [
+        ["copied_rows", "plain"],
+        ["poor_fit", PANEL_NAME],
+    ]
 
 
 def test_every_raw_row_is_accounted_for(host):
     summary = host["input_summary"].set_index("input")[["n_rows", "n_used", "n_set_aside"]]
-    assert summary.loc[["units", "panel"]].to_numpy().tolist() == [[1000, 993, 7], [31 * 48, 31 * 48, 0]]
+    assert summary.loc[["units", "panel"]].to_numpy().tolist() == [[1005, 993, 12], [31 * 48, 31 * 48, 0]]
     errors = host["input_issues"].query("severity == 'error'")
-    assert errors[["input", "source", "experiment_id", "n_rows"]].to_numpy().tolist() == [
-        ["units", "ref('host', 'visits')", "cuped", 7]
+    assert sorted(errors[["input", "source", "experiment_id", "n_rows"]].to_numpy().tolist()) == [
+        ["units", "ref('host', 'visits')", "cuped", 7],
+        ["units", "ref('host', 'visits')", "plain", 5],
     ]
 
 
@@ -110,7 +119,7 @@ def test_a_host_without_an_input_is_told_what_to_set(tmp_path):
 
 
 def test_a_csv_of_unit_rows_alone_replaces_the_demo_and_its_settings(tmp_path, rows):
-    units = rows[0].dropna(subset="outcome")
+    units = rows[0].dropna(subset="outcome").drop_duplicates()
     units.to_csv(tmp_path / "units.csv", index=False, sep=";", decimal=",")
     run = dbt(tmp_path, units=tmp_path / "units.csv", effect_scale="difference")
     expected = estimate_units(units, effect_scale="difference")

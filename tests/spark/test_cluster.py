@@ -121,8 +121,12 @@ def test_the_job_estimates_from_unit_rows_and_a_panel(session, tmp_path):
     rng = np.random.default_rng(0)
     units = pd.concat([unit_rows(rng, 900, "cuped"), unit_rows(rng, 900, "plain").assign(pre_outcome=np.nan)])
     units.iloc[:3, -1] = np.nan, np.inf, -np.inf
+    units = pd.concat(
+        [units, units[-5:], units[-9:-5].assign(variant="b"), units[-20:-9].assign(outcome=1.0)]
+    )
     sales = panel(rng).rename(columns={"outcome": "sales"})
-    design = {"outcome": "sales", "method": "synthetic_control"}
+    sales["period"] = pd.date_range("2026-06-01", periods=48, tz="Europe/Berlin", unit="us")[sales.period]
+    design = {"outcome": "sales", "method": "synthetic_control", "end": "2026-07-16"}
     paths = {name: str(tmp_path / f"{name}.parquet") for name in ("units", "panel")}
     units.to_parquet(paths["units"], index=False)
     sales.to_parquet(paths["panel"])
@@ -131,10 +135,9 @@ def test_the_job_estimates_from_unit_rows_and_a_panel(session, tmp_path):
     experiments, placebos, issues = map(
         pd.concat, zip(estimate_units(units), estimate_panel(sales, **design), strict=True)
     )
-    assert_same(
-        pq.read_table(tmp_path / "tarelift__effects").to_pandas(),
-        tarelift.analyze(experiments, placebos).effects,
-    )
+    expected = tarelift.analyze(experiments, placebos)
+    for name in ("effects", "findings", "panel_paths", "panel_totals"):
+        assert_same(pq.read_table(tmp_path / f"tarelift__{name}").to_pandas(), getattr(expected, name))
     listed = pq.read_table(tmp_path / "tarelift__input_issues").to_pandas()
     assert_same(listed[listed.input.isin(["units", "panel"])], issues)
 

@@ -11,7 +11,6 @@ from scipy import stats
 
 import tarelift
 from tarelift import estimate_units
-from tarelift.estimates.units import moments as units
 from tarelift.estimates.units.splits import N_BUCKETS, bucket, split_scores
 from tests.simulated_designs import unit_rows
 
@@ -36,7 +35,11 @@ def test_lifts_agree_with_tea_tasting(rows, covariate):
     tolerance = 2e-3 if covariate else 1e-6
     assert ours.estimate == pytest.approx(peer.rel_effect_size, rel=tolerance)
     width = np.log((1 + peer.rel_effect_size_ci_upper) / (1 + peer.rel_effect_size_ci_lower))
-    assert ours.std_error / (1 + ours.estimate) == pytest.approx(width / 2 / 1.96036, rel=2e-4)
+    # Under CUPED the peer takes the pre-period mean as known, which leaves out this part of a lift's error.
+    slope = rows.outcome.cov(rows.pre_outcome) / rows.pre_outcome.var() if covariate else 0
+    left_out = ours.estimate * slope * rows.pre_outcome.sem() / peer.control
+    error = np.sqrt(ours.std_error**2 - left_out**2)
+    assert error / (1 + ours.estimate) == pytest.approx(width / 2 / 1.96036, rel=2e-4 + tolerance / 4)
 
 
 def test_cuped_equals_least_squares_with_several_arms_gaps_and_a_large_offset():
@@ -90,10 +93,130 @@ def test_one_broken_assignment_neither_hides_among_sound_ones_nor_taints_them():
     )
 
 
-def test_repeated_units_widen_the_error(rows):
-    once, four_times = estimate_units(rows), estimate_units(pd.concat([rows] * 4))
-    assert four_times.experiments.std_error[0] == pytest.approx(once.experiments.std_error[0], rel=0.2)
-    assert four_times.issues.reason.str.startswith("units repeat").tolist() == [True]
+def codes(estimated):
+    findings = tarelift.analyze(estimated.experiments, estimated.placebos).findings
+    return findings[findings.experiment_id.notna()].code.tolist()
+
+
+def sessions(rng, n):
+    """Users differ in how often they come, and in how often they buy."""
+    unit = np.repeat(np.arange(n), rng.geometric(0.3, n))
+    bought = rng.random(len(unit)) < rng.beta(0.5, 2, n)[unit]
+    return pd.DataFrame(
+        {"unit_id": unit, "variant": np.where(unit % 2, "new", "control"), "outcome": 1.0 * bought}
+    )
+
+
+@pytest.mark.filterwarnings("ignore:Some of the units")
+@pytest.mark.parametrize("kind", ["users", "a whole table four times", "sessions with ids"])
+def test_exact_copies_count_once(kind):
+    clean = sessions(np.random.default_rng(0), 3000)
+    clean = clean.assign(session=clean.index) if "sessions" in kind else clean.drop_duplicates("unit_id")
+    copies = (
+        pd.concat([clean] * 3) if "four" in kind else clean.query("variant == 'new' and outcome > 0")[:200]
+    )
+    estimated = estimate_units(pd.concat([clean, copies], ignore_index=True).sample(frac=1, random_state=0))
+    numbers = ["estimate", "std_error", "control_n", "treatment_n"]
+    pd.testing.assert_frame_equal(estimated.experiments[numbers], estimate_units(clean).experiments[numbers])
+    assert estimated.issues.query("reason.str.startswith('duplicate')").n_rows.tolist() == [len(copies)]
+    assert "copied_rows" in codes(estimated)
+
+
+def test_units_in_two_arms_are_left_out(rows):
+    rows = rows.astype({"unit_id": str})
+    crossed = rows[:60].assign(variant=rows.variant.map({"control": "treatment", "treatment": "control"}))
+    with pytest.warns(UserWarning, match="more than one arm"):
+        estimated = estimate_units(pd.concat([rows, crossed.assign(unit_id=crossed.unit_id + " ")]))
+    assert estimated.experiments.estimate[0] == pytest.approx(
+        estimate_units(rows[60:]).experiments.estimate[0]
+    )
+    assert estimated.issues.n_rows.tolist() == [120]
+    assert codes(estimated) == ["units_in_two_arms"]
+
+
+def test_sessions_are_clustered_and_a_ratio_metric_agrees():
+    """No column tells equal sessions apart, and they must not pass for copies."""
+    given = sessions(np.random.default_rng(1), 3000)
+    given.loc[:9, "unit_id"] = np.nan
+    groups = given.unit_id.fillna(-1 - given.index.to_series())
+    peer = smf.ols("outcome ~ variant", given).fit(
+        cov_type="cluster", cov_kwds={"groups": groups.factorize()[0]}
+    )
+    users = given.groupby([groups, "variant"]).outcome.agg(["sum", "size"]).reset_index()
+    clustered = estimate_units(given, effect_scale="difference")
+    as_ratio = estimate_units(users, outcome="sum", denominator="size", effect_scale="difference")
+    for (ours,) in (clustered.experiments.itertuples(), as_ratio.experiments.itertuples()):
+        assert ours.estimate == pytest.approx(peer.params.iloc[1], rel=1e-5)
+        assert ours.std_error == pytest.approx(peer.bse.iloc[1], rel=1e-3)
+    assert codes(clustered) == ["repeated_units"]
+
+
+def test_a_ratio_metric_under_cuped_agrees_with_tea_tasting():
+    users = tt.make_users_data(rng=0, covariates=True, return_type="pandas")
+    metric = tt.RatioOfMeans("orders", "sessions", "orders_covariate", "sessions_covariate")
+    peer = tt.Experiment(rate=metric).analyze(users)["rate"]
+    given = users.rename(columns={"orders_covariate": "pre_orders", "sessions_covariate": "pre_sessions"})
+    ours = estimate_units(
+        given, outcome="orders", denominator="sessions", effect_scale="difference"
+    ).experiments
+    assert ours.estimate[0] == pytest.approx(peer.effect_size, rel=5e-3)
+    assert ours.std_error[0] == pytest.approx(peer.effect_size / peer.statistic, rel=5e-3)
+
+
+def test_a_large_cuped_lift_has_the_error_that_repeats_show():
+    rng, shape = np.random.default_rng(0), (600, 300)
+    experiment, unit = np.indices(shape).reshape(2, -1)
+    before = rng.gamma(2, 5, len(unit))
+    given = pd.DataFrame({"experiment_id": experiment, "variant": unit % 2, "pre_outcome": before})
+    given["outcome"] = before + rng.normal(size=len(unit)) + 5 * given.variant
+    lifts = estimate_units(given).experiments
+    assert lifts.std_error.mean() == pytest.approx(lifts.estimate.std(), rel=0.08)
+
+
+@pytest.mark.parametrize(("correlation", "has_ids"), [(0.2, True), (0.9, True), (0.5, False)])
+def test_a_lone_experiment_with_balanced_arms_keeps_its_power(correlation, has_ids):
+    rng, n = np.random.default_rng(0), 400
+    metric, unit = np.indices((60, n)).reshape(2, -1)
+    before, noise = rng.normal(size=(2, len(unit)))
+    outcome = correlation * before + np.sqrt(1 - correlation**2) * (noise + 2.8 * 2 / np.sqrt(n) * (unit % 2))
+    given = pd.DataFrame({"metric": metric, "variant": unit % 2, "pre_outcome": before, "outcome": outcome})
+    estimated = estimate_units(given.assign(unit_id=unit) if has_ids else given, effect_scale="difference")
+    effects = tarelift.analyze(estimated.experiments, estimated.placebos).effects
+    assert effects.is_win.sum() >= 0.8 * (effects.raw_estimate > 1.96 * effects.raw_std_error).sum()
+    assert not effects.status.str.contains("unlike").any()
+
+
+def test_one_unit_that_dominates_is_a_finding(rows):
+    assert codes(estimate_units(rows)) == []
+    assert "dominant_unit" in codes(
+        estimate_units(rows.assign(outcome=rows.outcome.mask(rows.index == 5, 500)))
+    )
+
+
+@pytest.mark.parametrize(
+    ("sizes", "planned", "is_found"),
+    [
+        ((10000, 8000), None, True),
+        ((9000, 1000), None, False),
+        ((9000, 1000), 0.5, True),
+        ((5600, 4400), 0.44, False),
+    ],
+)
+def test_the_sample_ratio_is_checked(sizes, planned, is_found):
+    given = pd.DataFrame({"variant": np.repeat([0, 1], sizes), "outcome": np.arange(sum(sizes)) % 7})
+    for estimated in (
+        estimate_units(given, planned_share=planned),
+        estimate_units(given.assign(planned_share=planned)),
+    ):
+        assert ("sample_ratio_mismatch" in codes(estimated)) == is_found
+
+
+def test_rare_events_give_what_their_counts_give():
+    given = pd.DataFrame({"variant": np.repeat([0, 1], [9500, 500]), "outcome": np.arange(10000) < 38})
+    counts = {"control_n": 9500, "control_conversions": 38, "treatment_n": 500, "treatment_conversions": 0}
+    expected = tarelift.analyze(pd.DataFrame([counts | {"experiment_id": "e"}])).experiment_estimates
+    numbers = ["estimate", "std_error"]
+    pd.testing.assert_frame_equal(estimate_units(given).experiments[numbers], expected[numbers])
 
 
 def test_results_ignore_order_types_and_other_experiments(rows):
@@ -106,16 +229,16 @@ def test_results_ignore_order_types_and_other_experiments(rows):
 
 
 def test_the_pre_period_s_units_do_not_matter(rows):
-    rescaled = estimate_units(rows.assign(pre_outcome=1000 * rows.pre_outcome))
-    pd.testing.assert_frame_equal(rescaled.placebos, estimate_units(rows).placebos)
+    rescaled = estimate_units(rows.assign(pre_outcome=1000 * rows.pre_outcome), placebos="pre_period")
+    pd.testing.assert_frame_equal(rescaled.placebos, estimate_units(rows, placebos="pre_period").placebos)
 
 
-def test_a_large_input_is_split_only_where_splits_are_the_placebos(rows, monkeypatch):
-    rows = pd.concat([rows, rows.assign(experiment_id="new", pre_outcome=np.nan)])
-    expected = estimate_units(rows).placebos
-    monkeypatch.setattr(units, "_ALWAYS_SPLIT", 100)
-    pd.testing.assert_frame_equal(estimate_units(rows).placebos, expected)
-    pd.testing.assert_frame_equal(estimate_units(rows[rows.experiment_id == "e"]).placebos, expected[:1])
+def test_trusted_ids_are_read_only_where_splits_are_the_only_placebos(rows):
+    assert estimate_units(rows, check_ids=False).placebos.empty
+    rows = rows.assign(pre_outcome=np.nan)
+    pd.testing.assert_frame_equal(
+        estimate_units(rows, check_ids=False).placebos, estimate_units(rows).placebos
+    )
 
 
 @pytest.mark.parametrize(
@@ -147,15 +270,15 @@ def test_wide_and_long_rows_agree(rows):
     from_wide = estimate_units(wide, outcome=["spend", "bought"], pre_outcome={"spend": "before"})
     for ours, theirs in zip(from_wide, estimate_units(long), strict=True):
         pd.testing.assert_frame_equal(ours, theirs)
-    assert from_wide.experiments.placebo_group.tolist() == ["aa_splits: e", "pre_period"]
+    assert from_wide.experiments.placebo_group.tolist() == ["aa_splits: e"] * 2
 
 
 def test_bad_rows_are_counted_by_reason(rows):
-    few = rows[:10]
+    few = rows[:10].assign(unit_id=range(10))
     bad = [
         few.assign(outcome=[np.nan, np.inf] * 5),
         few[:3].assign(variant=[None, "", " "]),
-        few[:1].assign(variant="lone"),
+        few[:1].assign(variant="lone", unit_id=10),
         few[:4].assign(experiment_id=None),
         few[:5].assign(experiment_id="no control", variant="b"),
         few[:6].assign(experiment_id="all control", variant="Control"),

@@ -13,12 +13,15 @@ from tarelift.schema import COUNT, FLAG, NUMBER, TEXT, schema
 
 TEST = ["metric", "experiment_id"]
 # `role` is `experiments`, `placebos` or `tally`. A row from a panel has its `estimate`; one from unit rows
-# has two means and their sampling variances. A tally stands for `n_rows` rows as given: used if it has no
+# has two means and their sampling variances, `is_counts` if those are plain rates, and in `splits_group`
+# the A/A splits that can serve it in place of pre-period placebos.
+# A tally stands for `n_rows` rows as given: used if it has no
 # `problem`, otherwise set aside, unless it is a warning about rows that another tally counts.
 ROWS = schema(
-    (TEXT, "role metric experiment_id variant placebo_group placebo_id design_details"),
+    (TEXT, "role metric experiment_id variant placebo_group placebo_id design_details splits_group"),
     (NUMBER, "estimate control_mean control_noise treatment_mean treatment_noise"),
-    (FLAG, "is_ratio"),
+    (NUMBER, "control_n treatment_n planned_share"),
+    (FLAG, "is_ratio is_counts"),
     (TEXT, "severity problem fix"),
     (COUNT, "n_rows"),
 )

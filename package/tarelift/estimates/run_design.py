@@ -14,15 +14,16 @@ import pyarrow.parquet as pq
 
 from tarelift.errors import InputError
 from tarelift.estimates.design_source import Source
-from tarelift.estimates.formulas import Arm, Steps
+from tarelift.estimates.formulas import Arm, Effect, Steps, welch_df
 from tarelift.estimates.ledger import COPY, ROWS, TEST
 from tarelift.estimates.near_zero import compare_means
 from tarelift.estimates.panels.cohorts import compare_cohorts
 from tarelift.estimates.panels.unit_periods import summarise_panel
 from tarelift.estimates.panels.zones import with_stored_zone
+from tarelift.estimates.rare_counts import compare_counts
 from tarelift.estimates.read import Given, as_given, open_table
 from tarelift.estimates.rows import in_row_layout, to_rows
-from tarelift.estimates.units.comparisons import compare_arms
+from tarelift.estimates.units.comparisons import choose_placebos, compare_arms
 from tarelift.estimates.units.moments import summarise_units
 from tarelift.io.backends import to_arrow
 from tarelift.io.files import unreadable
@@ -128,7 +129,10 @@ def run_design(
     if kind == "units":
         source = Source(table, settings.unit_design, settings, label, setting)
         summary = summarise_units(source, settings.unit_design)
-        rows = _with_effects(apply(summary, partial(compare_arms, settings=settings)), settings)
+        rows = apply(summary, partial(compare_arms, settings=settings)).cache()
+        if settings.unit_design.placebos == "auto":
+            rows = choose_placebos(rows)
+        rows = _with_effects(rows, settings)
     else:
         if SOURCE in table and any(getattr(kind, "timezone", None) for kind in table.schema().types):
             # Of all the kinds of file, only Parquet has such columns.
@@ -136,7 +140,7 @@ def run_design(
         source = Source(table, settings.panel_design, settings, label, setting)
         summary = summarise_panel(source, settings.panel_design)
         rows = apply(summary, partial(compare_cohorts, settings=settings))
-        rows = rows.mutate(std_error=ibis.null("float64"))
+        rows = rows.mutate(std_error=ibis.null("float64"), df=ibis.null("float64"))
     rows = rows.cache()
     _check_mostly_usable(rows.filter(rows.role == "tally"), label)
     return rows
@@ -153,18 +157,30 @@ def _split(rows: ibis.Table) -> tuple[ibis.Table, ibis.Table, ibis.Table]:
     served = experiments.filter(experiments.problem.isnull()).select("metric", "placebo_group")
     placebos = rows.filter(rows.role == "placebos", rows.problem.isnull()).semi_join(served, served.columns)
     shared = ["metric", "placebo_group", "estimate", "std_error", "is_ratio"]
+    of_arms = ["df", "control_n", "treatment_n", "planned_share"]
     return (
-        experiments.select("experiment_id", "variant", *shared, "design_details", "problem", "fix"),
+        experiments.select("experiment_id", "variant", *shared, *of_arms, "design_details", "problem", "fix"),
         placebos.select("placebo_id", "experiment_id", *shared),
         tallies,
     )
 
 
 def _with_effects(rows: ibis.Table, settings: Settings) -> ibis.Table:
-    control, treatment = (Arm(rows[f"{arm}_mean"], rows[f"{arm}_noise"]) for arm in ("control", "treatment"))
-    steps = Steps(rows)
-    effect = compare_means(steps, control, treatment, settings.effect_scale)._asdict()
-    rows = steps.rows.select(**{name: rows[name] for name in rows.columns} | effect)
+    scale, steps = settings.effect_scale, Steps(rows)
+    control, treatment = (
+        Arm(rows[f"{arm}_mean"], rows[f"{arm}_noise"], rows[f"{arm}_n"] - 1)
+        for arm in ("control", "treatment")
+    )
+    effect = compare_means(steps, control, treatment, scale)
+    df = welch_df(control, treatment, scale)
+    if rows.is_counts.any().to_pyarrow().as_py():
+        # Rates get the error that the same arms would get as counts, which holds for few events too.
+        n0, n1 = rows.control_n, rows.treatment_n
+        counts = n0, (n0 * control.mean).round(0), n1, (n1 * treatment.mean).round(0)
+        is_counts = (rows.is_counts & (counts[1] + counts[3]).between(1, n0 + n1 - 1)).fill_null(False)
+        effect = Effect(*map(is_counts.ifelse, compare_counts(steps, *counts, scale), effect))
+        df = is_counts.ifelse(None, df)
+    rows = steps.rows.select(**{name: rows[name] for name in rows.columns} | effect._asdict(), df=df)
     faults = (
         (
             (rows.role != "tally") & rows.estimate.isnull(),

@@ -8,6 +8,7 @@ from statistics import quantiles as percentiles
 from tarelift.report.details import MAX_TEAMS, Detail, Group
 from tarelift.report.drawing import (
     ADJUSTED,
+    GRID,
     HEIGHT,
     INK,
     PLACEBO,
@@ -136,6 +137,21 @@ def methods(detail: Detail, fits: dict[str, Values], truth: Sequence[float] | No
 
 def _cumulative(traces: list[Spec], is_lift: bool) -> Spec:
     return figure(traces, axis("Effect", is_lift), axis("Experiments at or below", True, range=[0, 1]))
+
+
+def path(rows: list[Row]) -> Spec:
+    """One experiment's rows of `panel_paths`. Treated periods are shaded."""
+    periods, places, shades = column(rows, "period"), range(len(rows)), []
+    for is_treated, run in groupby(places, lambda place: rows[place].is_treated):
+        first, *_, last = 2 * list(run)
+        shade = {"type": "rect", "x0": first - 0.5, "x1": last + 0.5, "yref": "paper", "y0": 0, "y1": 1}
+        shades += [shade | {"fillcolor": GRID, "layer": "below", "line": {"width": 0}}] * is_treated
+    traces = []
+    for name, colour, dash in (("Observed", RAW, "solid"), ("Counterfactual", ADJUSTED, "dash")):
+        values = column(rows, name.lower())
+        texts = (f"{label(period)}<br>{value:,.6g}" for period, value in zip(periods, values, strict=True))
+        traces.append(line(name, places, values, colour, dash, **hover(texts)))
+    return figure(traces, named_axis(periods, 6), axis("Outcome per treated unit"), shapes=shades)
 
 
 def simex(detail: Detail) -> Spec:

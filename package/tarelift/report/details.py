@@ -6,7 +6,7 @@ from tarelift.errors import InputError
 from tarelift.report.outputs import Outputs, Row
 
 SIMEX_QUANTILES = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
-MAX_PLACEBOS, MAX_EXPERIMENTS, MAX_COMPARED, MAX_TEAMS = 60, 20, 10, 12
+MAX_PLACEBOS, MAX_EXPERIMENTS, MAX_COMPARED, MAX_TEAMS, MAX_PATHS = 60, 20, 10, 12, 6
 
 _CHOSEN = "metric in (select unnest($metrics::text[]))"
 
@@ -53,6 +53,19 @@ join experiment_estimates as given using (metric, experiment_id, variant)
 order by key desc, experiment_id, variant
 """
 
+# The panels that claim the most, or the one that is asked for.
+_PATHS = """
+with drawn as (
+    select metric, experiment_id, variant, list_contains(list(code), 'poor_fit') as is_poor_fit
+    from (select distinct metric, experiment_id, variant from panel_paths)
+    join effects using (metric, experiment_id, variant)
+    left join findings using (metric, experiment_id, variant)
+    where {chosen} and experiment_id = coalesce($only, experiment_id)
+    group by metric, experiment_id, variant, raw_estimate
+    qualify row_number() over (partition by metric order by -abs(raw_estimate), experiment_id, variant) <= $most
+)
+from panel_paths join drawn using (metric, experiment_id, variant) order by experiment_id, variant, period_number
+"""
 _DRAWN_COVERAGE = "from calibration semi join drawn_groups using (metric, placebo_group) order by level"
 _COVERAGE = """
 select metric, level,
@@ -85,6 +98,7 @@ class Detail:
     curves: list[Row]
     policies: list[Row]
     impact: list[Row]
+    paths: list[Row]
 
 
 def read_details(
@@ -105,8 +119,16 @@ def read_details(
         read("simex_curves", f"round(quantile, 2) in {SIMEX_QUANTILES}", "quantile, noise_multiple"),
         read("launch_policies", order="alpha"),
         read("impact", "(team = 'all') != (period = 'all')", "period, n_launches desc, team"),
+        read_paths(outputs, metrics, min(n_groups, MAX_PATHS)),
     )
     return [Detail(row, level, *(part.get(row.metric, []) for part in parts)) for row in summaries]
+
+
+def read_paths(
+    outputs: Outputs, metrics: list[str], most: int, only: str | None = None
+) -> dict[str, list[Row]]:
+    """Each metric's rows of `panel_paths`, for at `most` so many experiments."""
+    return outputs.by_metric(_PATHS.format(chosen=_CHOSEN), metrics=metrics, most=most, only=only)
 
 
 def list_effects(outputs: Outputs, metrics: list[str], most: int) -> dict[str, list[Row]]:

@@ -9,7 +9,7 @@ from plotly.subplots import make_subplots
 
 from tarelift.errors import InputError, suggest
 from tarelift.report import charts
-from tarelift.report.details import Detail, find_effects, read_details
+from tarelift.report.details import Detail, find_effects, read_details, read_paths
 from tarelift.report.drawing import ADJUSTED, GRID, INK, PLACEBO, RAW, Spec, label, points
 from tarelift.report.outputs import Row, in_memory
 from tarelift.report.overview import read_overview, z_score
@@ -57,6 +57,17 @@ class Plots:
                 read_overview(outputs)
                 rows = find_effects(outputs, detail.summary.metric, ids)
         return _titled(charts.estimates(rows, detail.summary.is_lift), "Claims, corrected", detail)
+
+    def panel(self, metric: str | None = None, experiment: str | None = None) -> Figure:
+        """A panel's treated units against their counterfactual. By default, those of the largest estimate."""
+        with_paths = self._tables["panel_paths"]["metric"]
+        detail = self._detail(with_paths[0].as_py() if metric is None and len(with_paths) else metric)
+        name, only = detail.summary.metric, None if experiment is None else str(experiment)
+        with in_memory(self._tables) as outputs:
+            rows = read_paths(outputs, [name], 1, only)[name]
+        if not rows:
+            raise InputError(f"`{name}` has no such estimate from a panel. `.panel_totals` lists them.")
+        return _titled(charts.path(rows), "Observed against counterfactual", detail, rows[0].experiment_id)
 
     def simex(self, metric: str | None = None) -> Figure:
         """Percentiles against the noise: solid where simulated, dotted where extrapolated."""

@@ -18,7 +18,7 @@ Row: TypeAlias = SimpleNamespace
 _PREFIX = "tarelift__"
 _NEEDED = (
     *("effects", "bias", "calibration", "metrics", "impact", "launch_policies", "effect_quantiles"),
-    *("simex_curves", "findings"),
+    *("simex_curves", "findings", "panel_paths"),
     *("experiment_estimates", "placebo_estimates", "input_summary", "input_issues"),
 )
 

@@ -1,6 +1,7 @@
 """One metric's part of the page: each chart, with what it shows and how to read it."""
 
 from dataclasses import dataclass
+from itertools import groupby
 
 from tarelift.report import answers, charts
 from tarelift.report.details import MAX_COMPARED, Detail, Group
@@ -64,6 +65,19 @@ def estimates_panel(detail: Detail) -> Panel:
         + " Shrinking removes luck." * (top.shrunk_mean is not None)
     )
     return Panel(title, finding, guide, charts.estimates(rows, metric.is_lift))
+
+
+def path_panels(detail: Detail) -> list[Panel]:
+    panels = []
+    for key, run in groupby(detail.paths, lambda row: (row.experiment_id, row.variant)):
+        rows = list(run)
+        finding = (
+            f"{named(arm(*key))} was treated for {count(sum(row.is_treated for row in rows), 'period')}."
+        )
+        finding += " The fit before that is poor, so its interval is wider." * bool(rows[0].is_poor_fit)
+        guide = "The lines should agree before treatment. In the shaded periods, the gap is the effect."
+        panels.append(Panel("Observed against counterfactual", finding, guide, charts.path(rows)))
+    return panels
 
 
 def distribution_panels(detail: Detail) -> list[Panel]:

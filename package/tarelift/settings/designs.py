@@ -35,15 +35,20 @@ class UnitDesign(DesignColumns):
     variant: str = "variant"
     # None looks for `pre_<outcome>`.
     pre_outcome: str | dict[str, str] | None = None
+    # The column that an outcome is a ratio to, as orders are to sessions.
+    denominator: str | dict[str, str] | None = None
+    planned_share: float | None = Field(default=None, gt=0, lt=1)
+    check_ids: bool = True
     placebos: Literal["auto", "pre_period", "aa_splits", "none"] = "auto"
     n_splits: int = Field(default=31, ge=3, le=63)
 
     @model_validator(mode="after")
     def _check_pairs(self) -> Self:
-        if isinstance(self.pre_outcome, str) and len(self.outcome) > 1:
-            raise ValueError("With several outcomes, give `pre_outcome` as {outcome: its column, ...}")
-        if isinstance(self.pre_outcome, dict) and (stray := self.pre_outcome.keys() - set(self.outcome)):
-            raise ValueError(f"`pre_outcome` has the key `{min(stray)}`, which is not in `outcome`")
+        for key, given in (("pre_outcome", self.pre_outcome), ("denominator", self.denominator)):
+            if isinstance(given, str) and len(self.outcome) > 1:
+                raise ValueError(f"With several outcomes, give `{key}` as {{outcome: its column, ...}}")
+            if isinstance(given, dict) and (stray := given.keys() - set(self.outcome)):
+                raise ValueError(f"`{key}` has the key `{min(stray)}`, which is not in `outcome`")
         return self
 
 

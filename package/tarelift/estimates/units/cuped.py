@@ -2,24 +2,24 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtri
 
 from tarelift.estimates.ledger import TEST
 
 ARM = [*TEST, "variant"]
-# The chance that sound rows are taken for repeated units.
-_FALSE_ALARM = 1e-5
+# How an arm's come from its cells'.
+_CARRIED = {"low": "min", "high": "max", "planned_share": "max", "n_repeats": "sum"}
 
 
 def centred_sums(cells: pd.DataFrame) -> pd.DataFrame:
     """Sums of y, x and their products about each test's means. A missing x counts as that mean."""
     # Units without an id are compared like any other, and belong to no bucket.
-    cells = cells.fillna({"bucket": -1}).fillna(0)
+    planned = cells["planned_share"]
+    cells = cells.fillna({"bucket": -1}).fillna(0).assign(n=cells["n_units"], planned_share=planned)
     test, n, n_pre = cells.groupby(TEST).ngroup().to_numpy(), cells["n"], cells["n_pre"]
     y_centre = (np.bincount(test, n * cells["y_mean"]) / np.bincount(test, n))[test]
     x_centre = (np.bincount(test, n_pre * cells["x_mean"]) / np.bincount(test, n_pre).clip(1))[test]
     y, x = cells["y_mean"] - y_centre, cells["x_mean"] - x_centre
-    return cells[[*ARM, "is_control", "bucket", "n", "n_pre"]].assign(
+    return cells[[*ARM, "is_control", "bucket", "n", "n_pre", *_CARRIED]].assign(
         test=test,
         arm=cells.groupby(ARM).ngroup(),
         y_centre=y_centre,
@@ -39,7 +39,7 @@ def adjusted_arms(buckets: pd.DataFrame) -> pd.DataFrame:
     """
     by_arm = buckets.groupby("arm")
     arms = by_arm[[*ARM, "is_control", "test", "y_centre", "x_centre"]].first()
-    arms = arms.join(by_arm[["n", "n_pre", "y", "yy", "x", "xx", "xy"]].sum())
+    arms = arms.join(by_arm[["n", "n_pre", "y", "yy", "x", "xx", "xy"]].sum()).join(by_arm.agg(_CARRIED))
     # Of a constant, only rounding is left. It must not pass for a spread, and give a tiny standard error.
     for name in ("y", "x"):
         arms[f"{name}_rounding"] = 1e-12 * arms[2 * name] + arms["n"] * (1e-10 * arms[f"{name}_centre"]) ** 2
@@ -59,8 +59,14 @@ def adjusted_arms(buckets: pd.DataFrame) -> pd.DataFrame:
         mean=arms["y_centre"] + (arms["y"] - slope * arms["x"]) / arms["n"],
         variance=squares.where(squares > arms["y_rounding"], 0) / (arms["n"] - 1),
     )
-    arms["inflation"] = _inflation(residuals(buckets, arms), arms)
-    return arms.assign(noise=arms["variance"] * arms["inflation"] / arms["n"])
+    # Every arm is adjusted to the same mean of x. Its error cancels in a difference, but not in a lift.
+    n_all, x_all = (arms.groupby("test")[name].transform("sum") for name in ("n", "x"))
+    between = (arms["x"] ** 2 / arms["n"]).groupby(arms["test"]).transform("sum") - x_all**2 / n_all
+    return arms.assign(
+        noise=arms["variance"] / arms["n"],
+        shared_noise=slope**2 * (pooled["xx"] + between) / n_all / (n_all - 1),
+        shared_covariance=slope * (arms["xy"] - slope * arms["xx"]) / (arms["n"] - 1) / n_all,
+    )
 
 
 def residuals(buckets: pd.DataFrame, arms: pd.DataFrame) -> pd.DataFrame:
@@ -68,19 +74,3 @@ def residuals(buckets: pd.DataFrame, arms: pd.DataFrame) -> pd.DataFrame:
     kept = buckets[(buckets["bucket"] >= 0) & buckets["arm"].isin(arms.index)]
     kept = kept.assign(residual=kept["y"] - kept["arm"].map(arms["slope"]) * kept["x"])
     return kept.groupby(["arm", "bucket"], as_index=False)[["n", "residual"]].sum()
-
-
-def _inflation(sums: pd.DataFrame, arms: pd.DataFrame) -> np.ndarray:
-    """By arm: how much more its test's buckets differ than independent rows allow, or 1 if not clearly.
-
-    A unit's rows all fall in one bucket, so this is the factor by which repeats understate a variance.
-    """
-    arm, test = sums["arm"].to_numpy(), arms["test"].to_numpy()
-    totals = sums.groupby("arm")[["n", "residual"]].transform("sum")
-    squares = sums["n"] * (sums["residual"] / sums["n"] - totals["residual"] / totals["n"]) ** 2
-    variance = arms["variance"].replace(0, np.inf).to_numpy()
-    statistic = np.bincount(test, np.bincount(arm, squares, len(arms)) / variance)
-    free = np.bincount(
-        test, (np.bincount(arm, minlength=len(arms)) - 1).clip(0) * np.isfinite(variance)
-    ).clip(1)
-    return np.where(statistic > chdtri(free, _FALSE_ALARM), statistic / free, 1)[test]

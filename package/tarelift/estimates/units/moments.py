@@ -1,106 +1,143 @@
 """Unit rows to moments by arm and bucket, in the user's own engine."""
 
-from typing import NamedTuple
-
 import ibis
 from ibis.expr.types import NumericValue, Value
 
 from tarelift.estimates.design_source import LARGEST, Source, finite
 from tarelift.estimates.ledger import TEST
-from tarelift.estimates.units.splits import bucket
+from tarelift.estimates.units.repeats import ROW_COUNTS, as_means, has_repeats, one_row_a_unit
+from tarelift.estimates.units.splits import bucket, clean_id
+from tarelift.schema import BOOKKEEPING
 from tarelift.settings.designs import UnitDesign
 
-# Reading and hashing the ids costs more than all the rest. Past this many rows it is done only where
-# A/A splits are the placebos, and pre-period placebos are left to show a standard error that is too small.
-_ALWAYS_SPLIT = 5_000_000
-_OF_Y = ("y_mean", "y_variance")
+_OF_Y = ("y_mean", "y_variance", "low", "high")
 _OF_X = ("x_mean", "x_variance", "covariance", "paired_y_mean")
 
 
-class _Outcome(NamedTuple):
-    """An outcome y, and its pre-period value x."""
-
-    y: NumericValue
-    x: NumericValue | None
-
-    def cleaned(self) -> "_Outcome":
-        return _Outcome(finite(self.y), None if self.x is None else finite(self.x))
-
-
-class _Survey(NamedTuple):
-    """How many values of y there are, whether some test has no x, and whether a value may not be finite."""
-
-    n: int
-    lacks_pre: bool
-    is_dirty: bool
-
-
 def summarise_units(source: Source, design: UnitDesign) -> ibis.Table:
-    """By `TEST`, `variant` and `bucket`: the rows, those with a y, those with an x too, and their moments."""
-    keys = {**source.test_keys(), "variant": source.table[source.required("variant")]}
+    """By `TEST`, `variant` and `bucket`: `ROW_COUNTS`, the rows with a y, the units with one, those with an x
+    too, and their moments. y is an outcome, and x its pre-period value."""
+    tests = source.test_keys() or {"whole": ibis.literal(0)}
+    keys = list(tests)
     unit_id = source.required("unit_id") if design.placebos == "aa_splits" else source.optional("unit_id")
-    outcomes = [_read_outcome(source, design, name) for name in design.outcome]
-    cleaned = [outcome.cleaned() for outcome in outcomes]
-
-    def needs_splits(lacks_pre: bool) -> bool:
-        return design.placebos == "aa_splits" or (design.placebos == "auto" and lacks_pre)
-
-    if unit_id is None or not needs_splits(any(outcome.x is None for outcome in outcomes)):
-        # Testing each value costs half as much again, and one that would fail shows in the moments.
-        whole = _moments(source, keys, outcomes)
-        if (survey := _survey(whole)).is_dirty:
-            whole = _moments(source, keys, cleaned)
-            survey = _survey(whole)
-        if unit_id is None or (
-            survey.n > _ALWAYS_SPLIT * len(outcomes) and not needs_splits(survey.lacks_pre)
-        ):
-            return whole
-    return _moments(source, {**keys, "bucket": bucket(source.table[unit_id])}, cleaned)
-
-
-def _read_outcome(source: Source, design: UnitDesign, name: str) -> _Outcome:
-    named = design.pre_outcome.get(name) if isinstance(design.pre_outcome, dict) else design.pre_outcome
-    pre = source.cells.find(f"pre_{name}")
-    if named or design.placebos == "pre_period":
-        pre = source.column(named or f"pre_{name}", "pre_outcome")
-    y, *x = source.numbers(source.column(name, "outcome"), *([] if pre is None else [pre]))
-    return _Outcome(y, x[0] if x else None)
-
-
-def _moments(source: Source, keys: dict[str, Value], outcomes: list[_Outcome]) -> ibis.Table:
-    """One pass over the rows. Means and variances, unlike sums of squares, survive a large offset."""
+    values = {
+        f"{part}_{i}": value
+        for i, name in enumerate(design.outcome)
+        for part, value in _read_outcome(source, design, name).items()
+    }
     rows = source.table.select(
-        **keys,
-        **{f"y_{i}": outcome.y for i, outcome in enumerate(outcomes)},
-        **{f"x_{i}": outcome.x for i, outcome in enumerate(outcomes) if outcome.x is not None},
+        **tests,
+        **values,
+        variant=source.table[source.required("variant")],
+        unit=ibis.null("int64") if unit_id is None else clean_id(source.table[unit_id]),
+        planned_share=_planned_share(source, design),
+        rest=_other_columns(source, unit_id),
     )
+    is_checked = unit_id is not None and design.check_ids
+    splits = unit_id is not None and design.placebos in ("auto", "aa_splits")
+    stripped = {
+        key: rows[key].strip().nullif("") for key in (*keys, "variant") if rows[key].type().is_string()
+    }
+    is_repeated = is_checked and has_repeats(rows.mutate(**stripped), keys)
+    if is_repeated or design.denominator:
+        rows, names = _with_denominators(rows.mutate(**stripped), len(design.outcome))
+        rows = as_means(one_row_a_unit(rows, keys, names).cache() if is_repeated else rows, keys, names)
+        return _moments(source, rows, keys, len(design.outcome), splits)
+    # Testing each value costs half as much again, and one that would fail shows in the moments.
+    has_pre = all(f"x_{i}" in values for i in range(len(design.outcome)))
+    splits_first = splits and (is_checked or not has_pre or design.placebos == "aa_splits")
+    moments = _moments(source, rows, keys, len(design.outcome), splits_first)
+    is_dirty, lacks_pre = _survey(moments)
+    if is_dirty or (splits and lacks_pre and not splits_first):
+        rows = rows.mutate(**{name: finite(rows[name]) for name in values})
+        moments = _moments(source, rows, keys, len(design.outcome), splits_first or (splits and lacks_pre))
+    return moments
+
+
+def _read_outcome(source: Source, design: UnitDesign, name: str) -> dict[str, NumericValue]:
+    """`y`, and those of `x`, `y_per` and `x_per` that it has."""
+    pre, per = (
+        given.get(name) if isinstance(given, dict) else given
+        for given in (design.pre_outcome, design.denominator)
+    )
+    columns = {"y": source.column(name, "outcome"), "x": source.cells.find(f"pre_{name}")}
+    if pre or design.placebos == "pre_period":
+        columns["x"] = source.column(pre or f"pre_{name}", "pre_outcome")
+    if per:
+        columns["y_per"] = source.column(per, "denominator")
+        columns["x_per"] = columns["x"] and source.cells.find(f"pre_{per}")
+    found = {part: column for part, column in columns.items() if column}
+    return dict(zip(found, source.numbers(*found.values()), strict=True))
+
+
+def _planned_share(source: Source, design: UnitDesign) -> NumericValue:
+    column = source.cells.find("planned_share")
+    given = ibis.literal(design.planned_share, "float64")
+    return given if column is None else finite(source.numbers(column)[0]).fill_null(given)
+
+
+def _other_columns(source: Source, unit_id: str | None) -> Value:
+    """A hash that tells a unit's rows apart. pandas' index is no part of a row."""
+    table = source.table
+    names = [
+        name
+        for name, kind in table.schema().items()
+        if name not in (unit_id, *BOOKKEEPING)
+        and not name.startswith("__index_level_")
+        and not kind.is_nested()
+    ]
+    return ibis.struct({f"column_{i}": table[name] for i, name in enumerate(names)}).hash()
+
+
+def _with_denominators(rows: ibis.Table, n_outcomes: int) -> tuple[ibis.Table, list[str]]:
+    """A plain outcome is a ratio to the number of rows. A value counts only with those that it goes with."""
+    values: dict[str, Value] = {}
+    for i in range(n_outcomes):
+        is_sound = ibis.literal(True)
+        for name, per in ((f"{part}_{i}", f"{part}_per_{i}") for part in "yx" if f"{part}_{i}" in rows):
+            pair = {name: rows[name], per: rows[per] if per in rows else ibis.literal(1.0)}
+            is_sound &= finite(pair[name]).notnull() & finite(pair[per]).notnull()
+            values |= {key: is_sound.ifelse(value, None).cast("float64") for key, value in pair.items()}
+    return rows.mutate(**values), list(values)
+
+
+def _moments(source: Source, rows: ibis.Table, keys: list[str], n_outcomes: int, splits: bool) -> ibis.Table:
+    """One pass over the rows. Means and variances, unlike sums of squares, survive a large offset."""
+    shared: dict[str, Value] = {name: rows[name].sum() for name in ROW_COUNTS if name in rows}
+    shared = {"n_rows": rows.count(), **shared, "planned_share": rows.planned_share.max()}
+    blanks = {name: ibis.literal(0, "int64") for name in ROW_COUNTS if name not in shared}
     measures: dict[str, Value] = {}
-    blanks = {} if "bucket" in keys else {"bucket": ibis.literal(0, "int64")}
-    for i, outcome in enumerate(outcomes):
+    for i in range(n_outcomes):
         y = rows[f"y_{i}"]
         # DuckDB's variance raises on NaN, and its covariance does not.
-        variance = y.cov(y, how="pop")
-        of_outcome = {"n_rows": rows.count(), "n": y.count(), "y_mean": y.mean(), "y_variance": variance}
-        if outcome.x is None:
-            blanks |= {f"{name}_{i}": ibis.null("float64") for name in _OF_X}
-            blanks[f"n_pre_{i}"] = ibis.literal(0, "int64")
-        else:
+        of_outcome = dict(zip(_OF_Y, (y.mean(), y.cov(y, how="pop"), y.min(), y.max()), strict=True))
+        of_outcome["n_units"] = y.count()
+        of_outcome["n"] = (
+            rows[f"n_{i}"].sum(where=y.notnull()).fill_null(0) if f"n_{i}" in rows else y.count()
+        )
+        if f"x_{i}" in rows:
             # Adding 0 times one value leaves the other only where both are given.
             x, paired = rows[f"x_{i}"] + 0 * y, y + 0 * rows[f"x_{i}"]
             moments = x.mean(), x.cov(x, how="pop"), x.cov(y, how="pop"), paired.mean()
             of_outcome |= {"n_pre": x.count(), **dict(zip(_OF_X, moments, strict=True))}
+        else:
+            blanks |= {f"{name}_{i}": ibis.null("float64") for name in _OF_X}
+            blanks[f"n_pre_{i}"] = ibis.literal(0, "int64")
         measures |= {f"{name}_{i}": measure for name, measure in of_outcome.items()}
-    totals = rows.group_by(*keys).agg(**measures)
+    groups = [*(key for key in keys if key in TEST), "variant", *[bucket(rows.unit).name("bucket")] * splits]
+    totals = rows.group_by(groups).agg(**shared, **measures)
+    blanks |= {} if splits else {"bucket": ibis.literal(0, "int64")}
     totals = totals.mutate(**blanks, variant=source.text(totals, "variant"))
-    return source.by_outcome(totals, ["variant", "bucket"], ["n_rows", "n", "n_pre", *_OF_Y, *_OF_X])
+    cell = ["variant", "bucket", "planned_share", *ROW_COUNTS]
+    return source.by_outcome(totals, cell, ["n", "n_units", "n_pre", *_OF_Y, *_OF_X])
 
 
-def _survey(moments: ibis.Table) -> _Survey:
+def _survey(moments: ibis.Table) -> tuple[bool, bool]:
+    """Whether a value may not be finite, and whether some test has no x."""
     size = sum(moments[name].abs().fill_null(0) for name in (*_OF_Y, *_OF_X))
     tests = moments.group_by(TEST).agg(n=moments.n.sum(), n_pre=moments.n_pre.sum(), size=size.max())
     found = tests.agg(
-        n=tests.n.sum().fill_null(0),
-        lacks_pre=((tests.n > 0) & (tests.n_pre == 0)).any(),
-        is_dirty=(~(tests["size"] < LARGEST)).any(),
+        is_dirty=(~(tests["size"] < LARGEST)).any(), lacks_pre=((tests.n > 0) & (tests.n_pre == 0)).any()
     )
-    return _Survey(**found.to_pyarrow().to_pylist()[0])
+    is_dirty, lacks_pre = found.to_pyarrow().to_pylist()[0].values()
+    return is_dirty, lacks_pre

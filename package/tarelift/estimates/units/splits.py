@@ -10,12 +10,19 @@ N_BUCKETS = 64
 _LOW_BITS = 2**31 - 1
 
 
+def clean_id(unit_id: Value) -> Value:
+    """NULL where it is blank."""
+    if unit_id.type().is_string():
+        return unit_id.strip().nullif("")
+    return unit_id.nullif(float("nan")) if unit_id.type().is_floating() else unit_id
+
+
 def bucket(unit_id: Value) -> IntegerValue:
     """The same on every backend, whose own hashes differ, and for a whole number and its text."""
     kind = unit_id.type()
     if kind.is_integer() and not kind.is_uint64():
         return _of_number(unit_id.cast("int64"))
-    text = unit_id.cast("string").strip().nullif("")
+    text = unit_id.cast("string")
     # pandas turns whole numbers into floats when one is missing.
     if kind.is_floating():
         number = unit_id.try_cast("int64")
