@@ -1,4 +1,4 @@
-"""Unit rows from Parquet, against DuckDB computing each arm's moments, and counting ids if they are checked."""
+"""Unit rows from Parquet, against DuckDB computing each arm's moments and counting any ids to check."""
 
 import os
 from collections.abc import Iterator

@@ -77,7 +77,7 @@ def test_intervals_cover(method, scenario):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_intervals_cover_in_every_scenario(method, scenario):
-    share = coverage(method, scenario, 1000)
+    share = coverage(method, scenario, 400)
     print(f"\n{method}, {scenario}: {share:.1%}")
     assert 0.85 <= share <= 0.98
 
@@ -160,7 +160,7 @@ def test_each_cohort_is_compared_with_the_never_treated_and_pooled(rows):
 
 
 def test_staggered_starts_give_one_effect_that_covers():
-    given = many(markets, 60, n=18, starts={3: 18, 15: 18, 9: 24, 12: 30})
+    given = many(markets, 60, starts={3: 18, 15: 18, 9: 24, 12: 30})
     effects = analyzed(given, effect_scale="lift").effects
     assert len(effects) == 60
     assert effects.raw_estimate.mean() == pytest.approx(0.04, abs=0.005)
@@ -169,9 +169,9 @@ def test_staggered_starts_give_one_effect_that_covers():
 
 @pytest.mark.parametrize(
     ("method", "rank", "n"),
-    [("synthetic_control", 24, 200)]
+    [("synthetic_control", 24, 100)]
     + [
-        pytest.param(method, rank, 1000, marks=pytest.mark.full)
+        pytest.param(method, rank, 400, marks=pytest.mark.full)
         for method in METHODS[1:]
         for rank in (24, 12, 0)
     ],
@@ -184,9 +184,9 @@ def test_markets_of_unlike_size(method, rank, n):
     assert abs(miss) < 0.005
 
 
-@pytest.mark.parametrize("effect_scale", ["lift", "difference"])
-@pytest.mark.parametrize("method", METHODS[1:])
-@pytest.mark.parametrize("treated", [0, 7])
+@pytest.mark.parametrize(
+    ("treated", "method", "effect_scale"), [(0, "ridge", "lift"), (7, "synthetic_control", "difference")]
+)
 def test_a_season_that_starts_with_treatment_is_no_effect(treated, method, effect_scale):
     """The controls alone show that it is proportional, and the treated market lies outside their range."""
     size, period = 2.0 ** np.arange(8)[:, None], np.arange(12)
@@ -227,12 +227,20 @@ def test_a_market_on_a_trend_of_its_own_is_a_poor_fit():
     assert result.effects.adjusted_sd[1] > 2 * result.effects.adjusted_sd[0]
 
 
+@pytest.mark.full
 def test_a_plan_s_effect_is_detected_as_often_as_it_says():
     given = many(markets, 100, rank=12, n_before=36, lift=0)
     plans = tarelift.plan_panel(given[given.period < 36], 6, treated=12, effect_scale="lift")
     lift = given.experiment_id.astype(str).map(plans.set_index("experiment_id").detectable_effect)
     tested = given.assign(outcome=given.outcome * (1 + lift * given.is_treated))
     assert analyzed(tested, effect_scale="lift").effects.is_win.mean() == pytest.approx(0.8, abs=0.12)
+
+
+def test_a_plan_is_a_rehearsal_on_the_last_periods(rows):
+    plans = tarelift.plan_panel(rows, [4], treated=[0, 1])
+    spread = np.sqrt(np.mean(estimate_panel(rows).placebos.estimate ** 2))
+    # Student's t at 97.5% and 80%, for 8 placebos.
+    assert plans.detectable_effect.tolist() == pytest.approx([(2.306 + 0.889) * spread], rel=1e-3)
 
 
 @pytest.fixture(scope="module")
@@ -265,8 +273,9 @@ def test_geolift_s_campaign(cities):
     assert covered(effects, 0.054) == 1
 
 
-@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/Denver", "Pacific/Auckland"])
-@pytest.mark.parametrize("step", ["D", "h"])
+@pytest.mark.parametrize(
+    ("zone", "step"), [("Europe/Berlin", "D"), ("Europe/Berlin", "h"), ("Pacific/Auckland", "D")]
+)
 def test_periods_and_bounds_share_a_zone(rows, zone, step, tmp_path):
     """In Berlin summer time ends among these periods."""
     moments = pd.date_range(

@@ -62,9 +62,12 @@ with drawn as (
     left join findings using (metric, experiment_id, variant)
     where {chosen} and experiment_id = coalesce($only, experiment_id)
     group by metric, experiment_id, variant, raw_estimate
-    qualify row_number() over (partition by metric order by -abs(raw_estimate), experiment_id, variant) <= $most
+    qualify $most >= row_number() over (
+        partition by metric order by abs(raw_estimate) desc, experiment_id, variant
+    )
 )
-from panel_paths join drawn using (metric, experiment_id, variant) order by experiment_id, variant, period_number
+from panel_paths join drawn using (metric, experiment_id, variant)
+order by experiment_id, variant, period_number
 """
 _DRAWN_COVERAGE = "from calibration semi join drawn_groups using (metric, placebo_group) order by level"
 _COVERAGE = """

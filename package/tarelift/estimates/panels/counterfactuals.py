@@ -48,8 +48,13 @@ def ridge(series: Floats, controls: Floats, n_before: int, law: SizeLaw) -> Floa
     if not unexplained or np.mean(before**2) < 1e-12:
         return gap
 
-    left, singular, right = np.linalg.svd(before, full_matrices=False)
-    shown = right @ gap[:n_before]
+    # The Gram matrix of the shorter side is several times quicker than a singular value decomposition.
+    is_wide = len(before) <= n_before
+    squares, vectors = np.linalg.eigh(before @ before.T if is_wide else before.T @ before)
+    is_real = squares > 1e-10 * squares[-1]
+    singular, vectors = np.sqrt(squares[is_real]), vectors[:, is_real]
+    left = vectors if is_wide else before @ vectors / singular
+    shown = before @ gap[:n_before] @ left / singular
     penalised = singular**2 + _PENALTIES * np.sum(before**2) / n_before
     kept = singular**2 / penalised
     fit = np.log1p(-kept).sum(axis=1) - (n_before - 1) * np.log1p(-kept @ shown**2 / unexplained)

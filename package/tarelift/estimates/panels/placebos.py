@@ -61,36 +61,46 @@ class Cohort:
         if not sets:
             return SpacePlacebos(np.empty(0), False)
         controls, n_before = self.controls, self.n_before
-        gaps = np.array(
-            [
-                self.method(controls[at].mean(axis=0), np.delete(controls, at, 0), n_before, self.law)
-                for at in sets
-            ]
-        )
-        estimates, strays = gaps[:, n_before:].mean(axis=1), self._straying(np.vstack([self.gap, gaps]))
-        usual = np.array(
-            [
-                self._usual(self.treated, controls),
-                *(self._usual(controls[at], np.delete(controls, at, 0)) for at in sets),
-            ]
-        )
-        if strays[1:].mean() <= 1e-18 * (np.mean(gaps**2) + np.mean(controls**2)):
+        estimates, gaps = np.empty(len(sets)), [self._held_out(self.series, controls)]
+        usual = np.full(len(sets) + 1, self._usual(self.treated, controls))
+        for number, at in enumerate(sets):
+            series, others = controls[at].mean(axis=0), np.delete(controls, at, 0)
+            estimates[number] = self.method(series, others, n_before, self.law)[n_before:].mean()
+            usual[number + 1] = self._usual(controls[at], others)
+            gaps.append(self._held_out(series, others))
+        strays = self._straying(np.array(gaps))
+        if strays[1:].mean() <= 1e-18 * np.mean(controls**2):
             return SpacePlacebos(estimates * np.sqrt(usual[0] / usual[1:]), False)
         misfit = strays / usual
         bar = max(_POOR_RATIO**2 * np.median(misfit[1:]), np.quantile(misfit[1:], _POOR_SHARE))
         steadied = n_before * strays + _PRIOR_PERIODS * usual * misfit[1:].mean()
-        return SpacePlacebos(estimates * np.sqrt(steadied[0] / steadied[1:]), bool(misfit[0] > bar))
+        estimates *= np.sqrt(steadied[0] / steadied[1:])
+        # As a fit nears poor, the interval also makes room for the gap to keep moving as it did.
+        doubt = np.interp(misfit[0], (bar / _POOR_RATIO, bar), (0, 1))
+        estimates *= np.sqrt(1 + doubt * self._trend(gaps[0]) ** 2 / (np.mean(estimates**2) or 1))
+        return SpacePlacebos(estimates, bool(misfit[0] > bar))
+
+    def _held_out(self, series: Floats, controls: Floats) -> Floats:
+        """The gap before treatment, fitted without its last third: weights hide a misfit that they see."""
+        n = self.n_before
+        gap = self.method(series[:n], controls[:, :n], n - n // 3, self.law)
+        return gap - gap.mean()
 
     def _straying(self, gaps: Floats) -> Floats:
         """The variance of an estimate, judged from the periods before: once as if they were independent,
-        and once from the shifts between a window and all before it, which show drift and trends."""
+        and once from the shifts between a window and all before it, which show drift."""
         n, window = self.n_before, min(self.length, self.n_before // 2)
-        independent = np.mean(gaps[:, :n] ** 2, axis=1) * (1 / self.length + 1 / n)
+        independent = np.mean(gaps**2, axis=1) * (1 / self.length + 1 / n)
         if not window:
             return independent
-        sums, starts = gaps[:, :n].cumsum(axis=1), np.arange(window, n - window + 1)
+        sums, starts = gaps.cumsum(axis=1), np.arange(window, n - window + 1)
         shifts = (sums[:, starts + window - 1] - sums[:, starts - 1]) / window - sums[:, starts - 1] / starts
         return independent + np.mean(shifts**2, axis=1) / 2
+
+    def _trend(self, gap: Floats) -> float:
+        """The estimate's error if the gap's trend before treatment went on."""
+        time = np.arange(self.n_before) - (self.n_before - 1) / 2
+        return float(gap @ time / (time @ time or 1) * len(self.series) / 2)
 
     def _usual(self, units: Floats, controls: Floats) -> float:
         """In proportion to the variance that their sizes imply for these units' gap from these controls."""

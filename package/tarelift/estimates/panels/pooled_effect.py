@@ -12,6 +12,8 @@ from tarelift.estimates.panels.placebos import Cohort, pool_in_space, stand_ins
 from tarelift.settings import Settings
 
 _POWER = 0.8
+# Among many cohorts one will fit poorly by chance, so those that do must hold this much of the outcome.
+_POOR_PART = 0.25
 # A placebo's log ratio is kept within this, so that its lift stays above -100% in floating point.
 _WILDEST = 20
 
@@ -50,7 +52,9 @@ def pooled_rows(
     for cohort, errors in zip(cohorts, np.hstack([in_space, in_time]), strict=True):
         label = f"{periods[cohort.n_before]} to {periods[len(cohort.series) - 1]}"
         totals += [_totals([cohort], errors, settings)[0] | {"cohort": label}] * (len(cohorts) > 1)
-    codes = ["poor_fit"] * any(fit.is_poor_fit for fit in fits)
+    weights = np.array([np.abs(cohort.treated[:, cohort.n_before :]).sum() for cohort in cohorts])
+    is_poor = np.array([fit.is_poor_fit for fit in fits])
+    codes = ["poor_fit"] * bool(is_poor.any() and weights @ is_poor >= _POOR_PART * weights.sum())
     shared = {"placebo_group": f"panel: {name}", "is_ratio": is_ratio}
     described = details(codes, panel_paths=list(_path(cohorts, periods)), panel_totals=totals)
     yield row | shared | {"estimate": whole["estimate"], "design_details": described}
