@@ -6,6 +6,7 @@ from tarelift.errors import InputError
 from tarelift.estimates.design_source import Source, finite
 from tarelift.estimates.panels.periods import NUMBERED, YEAR_FIRST, period_key
 from tarelift.estimates.panels.zones import EPOCH
+from tarelift.io.cells import builtin
 from tarelift.settings.designs import PanelDesign
 
 
@@ -33,7 +34,11 @@ def summarise_panel(source: Source, design: PanelDesign) -> ibis.Table:
     unit_id, period = source.text(totals, "unit_id"), source.text(totals, "period")
     if getattr(totals["period"].type(), "timezone", None):
         period = EPOCH + totals["period"].epoch_seconds().cast("string")
-    if totals["period"].type().is_string() and source.parses_text:
+    elif totals["period"].type().is_timestamp() and not source.parses_text:
+        # Ibis doesn't say which of Spark's timestamps are instants. Those are shown in the session's zone.
+        zoned = builtin("date_format", "string", totals["period"], ibis.literal("yyyy-MM-dd HH:mm:ssXXX"))
+        period = ibis.ifelse(totals["period"].typeof() == "timestamp", zoned, period)
+    elif totals["period"].type().is_string() and source.parses_text:
         date = source.cells.of(totals).timestamp("period").cast("string")
         is_ordered = period.lower().re_search(f"^(?:{NUMBERED}|{YEAR_FIRST})$")
         period = ibis.ifelse(is_ordered, period, date.fill_null(period))

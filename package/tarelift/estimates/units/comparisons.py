@@ -71,7 +71,7 @@ def compare_arms(moments: pa.Table, settings: Settings) -> pa.Table:
     ledger.note(pairs["n"] * pairs.index.isin(before.index[before["placebo_group"] != _POOLED]), _UNBALANCED)
 
     splits_group = (_SPLITS + pairs["experiment_id"]).where(pairs["test"].isin(splits.pop("test")))
-    experiments = pairs[[*ARM, "control_mean", "control_noise", "control_n", "planned_share"]].assign(
+    experiments = pairs[[*ARM, "control_mean", "control_noise", "control_n"]].assign(
         role="experiments",
         placebo_group=before["placebo_group"]
         .reindex(pairs.index)
@@ -81,6 +81,7 @@ def compare_arms(moments: pa.Table, settings: Settings) -> pa.Table:
         treatment_mean=pairs["mean"],
         treatment_noise=pairs["noise"] + (settings.effect_scale != "difference") * _noise_of_lift(pairs),
         treatment_n=pairs["n"],
+        planned_share=pairs["planned_share"].fillna(settings.unit_design.planned_share or np.nan),
         is_counts=_is_rate(pairs, "") & _is_rate(pairs, "control_") & ~pairs["has_pre"],
         design_details=_findings(pairs),
     )

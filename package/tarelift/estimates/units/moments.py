@@ -30,7 +30,7 @@ def summarise_units(source: Source, design: UnitDesign) -> ibis.Table:
         **values,
         variant=source.table[source.required("variant")],
         unit=ibis.null("int64") if unit_id is None else clean_id(source.table[unit_id]),
-        planned_share=_planned_share(source, design),
+        planned_share=_planned_share(source),
         rest=_other_columns(source, unit_id),
     )
     is_checked = unit_id is not None and design.check_ids
@@ -70,10 +70,9 @@ def _read_outcome(source: Source, design: UnitDesign, name: str) -> dict[str, Nu
     return dict(zip(found, source.numbers(*found.values()), strict=True))
 
 
-def _planned_share(source: Source, design: UnitDesign) -> NumericValue:
+def _planned_share(source: Source) -> NumericValue:
     column = source.cells.find("planned_share")
-    given = ibis.literal(design.planned_share, "float64")
-    return given if column is None else finite(source.numbers(column)[0]).fill_null(given)
+    return ibis.null("float64") if column is None else finite(source.numbers(column)[0])
 
 
 def _other_columns(source: Source, unit_id: str | None) -> Value:
@@ -95,7 +94,8 @@ def _with_denominators(rows: ibis.Table, n_outcomes: int) -> tuple[ibis.Table, l
     for i in range(n_outcomes):
         is_sound = ibis.literal(True)
         for name, per in ((f"{part}_{i}", f"{part}_per_{i}") for part in "yx" if f"{part}_{i}" in rows):
-            pair = {name: rows[name], per: rows[per] if per in rows else ibis.literal(1.0)}
+            # Spark would take a bare 1.0 for a decimal, and round its mean.
+            pair = {name: rows[name], per: rows[per] if per in rows else 0 * rows[name] + 1}
             is_sound &= finite(pair[name]).notnull() & finite(pair[per]).notnull()
             values |= {key: is_sound.ifelse(value, None).cast("float64") for key, value in pair.items()}
     return rows.mutate(**values), list(values)
