@@ -68,6 +68,8 @@ ASSEMBLED = {
 }
 
 DEFAULT_METRIC = "effect"
+# The placebo group of unit rows' pre-period placebos, and the start of the name of an unbalanced arm's.
+PRE_PERIOD = "pre_period"
 TEXTS = ("experiment_id", "variant", "metric", "placebo_group", "team", "placebo_id", "paired_with")
 FLAGS = ("is_launched", "higher_is_better", "is_ratio", "is_placebo", "is_excluded", "is_control")
 

@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tarelift.arrays import Bools, Floats, Ints
 from tarelift.bias.adjust import fit_bias
 from tarelift.bias.moment_estimator import Unbiased, remove_bias
-from tarelift.bias.notes import wording
+from tarelift.bias.notes import Note, wording
 from tarelift.bias.summaries import EFFECT_COLUMNS, Columns
 from tarelift.pipeline.bias_columns import Part, bias_tables
 from tarelift.pipeline.indexing import Estimates
 from tarelift.pipeline.selection import bias_model, select
+from tarelift.schema import PRE_PERIOD
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,9 @@ def adjust(estimates: Estimates) -> Adjustment:
         for group, trace in fit.traces.items():
             key = estimates.groups.slice(chosen.groups[group], 1).to_pylist()[0]
             traces[key["metric"], key["placebo_group"]] = trace
+    # These placebos are quieter by design: they hold only what CUPED leaves of an imbalance.
+    is_pre_period = pc.starts_with(estimates.experiments.table["placebo_group"], PRE_PERIOD)
+    notes[is_pre_period.to_numpy()] &= ~int(Note.QUIETER_PLACEBOS)
     n_placebos = np.bincount(estimates.placebos.group, minlength=len(estimates.groups))
     by_metric = {
         metric: part for part, metrics in zip(parts, alike.values(), strict=True) for metric in metrics

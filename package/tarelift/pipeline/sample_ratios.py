@@ -10,6 +10,8 @@ from tarelift.tables.findings_table import finding_rows
 
 # The chance that a sound comparison is flagged.
 _FALSE_ALARMS = 1e-4
+# Fewer rows than this show no usual split, and are held to a round one.
+_FEW_FOR_A_HABIT = 3
 # Splits that people choose, as the larger arm over the smaller: 60/40, 80/10/10, 95/5 and the like. None lies
 # between 1 and 1.5, where an even split that lost units would pass for it.
 _ROUND = np.log([1, 1.5, 2, 7 / 3, 3, 4, 5, 17 / 3, 7, 8, 9, 10, 18, 19, 39, 49, 99])
@@ -39,6 +41,8 @@ def _evident_share(control: Floats, treatment: Floats) -> Floats:
     """For one metric's rows: the usual share, or NaN where a row has a round one or there is no usual one."""
     observed = np.log(treatment / control)
     is_round = _p_value(control, treatment, expit(_nearest_split(observed))) >= _FALSE_ALARMS
+    if len(observed) < _FEW_FOR_A_HABIT:
+        return np.where(is_round, np.nan, expit(_nearest_split(observed)))
     middle = np.sort(observed)[len(observed) // 2]
     is_central = _p_value(control, treatment, expit(middle)) >= _FALSE_ALARMS
     pooled = treatment[is_central].sum() / (control + treatment)[is_central].sum()

@@ -10,10 +10,10 @@ import pyarrow as pa
 from tarelift.estimates.ledger import COPY, TEST, USED, Issue, Ledger, as_rows, details, missing
 from tarelift.estimates.units.cuped import ARM, adjusted_arms, centred_sums, residuals
 from tarelift.estimates.units.splits import N_BUCKETS, split_scores
-from tarelift.schema import control_names
+from tarelift.schema import PRE_PERIOD, control_names
 from tarelift.settings import Settings
 
-_POOLED, _SPLITS = "pre_period", "aa_splits: "
+_POOLED, _SPLITS = PRE_PERIOD, "aa_splits: "
 # An arm this many standard errors from its control beforehand was not assigned as the others were.
 _UNBALANCED_SCORE = 4
 # Sound assignment passes each test of a metric's pre-period placebos, for a shift and for a spread, 98% of
