@@ -30,7 +30,7 @@ def multiply(con, metrics, experiments=1, groups=1):
         if "placebo_group" in columns:
             changes.append(f"placebo_group || '_' || (c % {groups}) as placebo_group")
             copies = groups
-        if "variant" in columns and "code" not in columns:
+        if {"variant", "placebo_group"} <= set(columns) and "code" not in columns:
             changes.append("experiment_id || '_' || c as experiment_id")
             changes[1] = f"placebo_group || '_' || (hash(experiment_id, c) % {groups}) as placebo_group"
             copies = experiments

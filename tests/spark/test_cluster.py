@@ -139,7 +139,7 @@ def test_the_job_estimates_from_unit_rows_and_a_panel(session, tmp_path):
     for name in ("effects", "findings", "panel_paths", "panel_totals"):
         assert_same(pq.read_table(tmp_path / f"tarelift__{name}").to_pandas(), getattr(expected, name))
     listed = pq.read_table(tmp_path / "tarelift__input_issues").to_pandas()
-    assert_same(listed[listed.input.isin(["units", "panel"])], issues)
+    assert_same(listed[listed.input.isin(["units", "panel"])], issues.reset_index(drop=True))
 
 
 @pytest.mark.full

@@ -36,8 +36,8 @@ def summarise_panel(source: Source, design: PanelDesign) -> ibis.Table:
         period = EPOCH + totals["period"].epoch_seconds().cast("string")
     elif totals["period"].type().is_timestamp() and not source.parses_text:
         # Ibis doesn't say which of Spark's timestamps are instants. Those are shown in the session's zone.
-        zoned = builtin("date_format", "string", totals["period"], ibis.literal("yyyy-MM-dd HH:mm:ssXXX"))
-        period = ibis.ifelse(totals["period"].typeof() == "timestamp", zoned, period)
+        zoned = builtin("date_format", "string", totals["period"], "yyyy-MM-dd HH:mm:ssXXX")
+        period = ibis.ifelse(builtin("typeof", "string", totals["period"]) == "timestamp", zoned, period)
     elif totals["period"].type().is_string() and source.parses_text:
         date = source.cells.of(totals).timestamp("period").cast("string")
         is_ordered = period.lower().re_search(f"^(?:{NUMBERED}|{YEAR_FIRST})$")
