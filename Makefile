@@ -4,7 +4,7 @@ RSCRIPT ?= .venv/ashr/bin/Rscript
 BIN := .venv/bin
 SYNC := $(BIN)/uv sync --frozen --inexact
 
-.PHONY: run test test-full spark lint bench clean
+.PHONY: run test test-slow test-full spark lint bench clean
 
 run: .venv/.run
 	TARELIFT_DATABASE="$(DATABASE)" $(BIN)/dbt run
@@ -12,7 +12,10 @@ run: .venv/.run
 	@$(BIN)/tarelift report "$(DATABASE)" --out report.html
 
 test: .venv/.dev
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 -m "not slow"
+
+test-slow: .venv/.dev
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 -m slow
 
 test-full: .venv/.spark
 	$(BIN)/pytest -m full
@@ -24,7 +27,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports --no-cache
 	TARELIFT_DATABASE=:memory: $(BIN)/sqlfluff lint models data_tests
 
-# With this installed, `make test` runs the Spark tests too.
+# With this installed, `make test-slow` runs the Spark tests too.
 spark: .venv/.spark
 
 bench: .venv/.bench $(RSCRIPT)

@@ -9,6 +9,7 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "full: a full-size check, which only `make test-full` runs")
+    config.addinivalue_line("markers", "slow: too slow for `make test`, so `make test-slow` runs it")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -18,6 +18,8 @@ import yaml
 import tarelift
 from tests.support import BIN, ROOT, Outcome, copy_project, dbt, require
 
+pytestmark = pytest.mark.slow
+
 # uv is in the environment that make creates.
 TOOLS = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
 

@@ -12,6 +12,8 @@ from tarelift import demo
 from tarelift.tables.layouts import SCHEMAS
 from tests.support import dbt, start_dbt
 
+pytestmark = pytest.mark.slow
+
 EXPERIMENTS = demo.simulate().experiments.to_pandas().query("experiment_id < 'ab_060'")
 PLACEBOS = demo.simulate().placebos.to_pandas().query("placebo_group == 'ab'")
 

@@ -6,6 +6,8 @@ import pytest
 from benchmarks.programme import write_programme
 from tests.support import dbt
 
+pytestmark = pytest.mark.slow
+
 
 def assert_whole(outcome, n_rows):
     published = outcome.database.parent / "bi"

@@ -176,6 +176,7 @@ def test_an_empty_run_builds_the_tables_of_a_new_database(tmp_path):
 
 
 @pytest.mark.parametrize("fault", ["input", "folder", "model"])
+@pytest.mark.slow
 def test_a_failed_night_leaves_what_is_published_and_the_history(nights, folder, tmp_path, fault):
     shutil.copy(folder / "test.duckdb", tmp_path)
     shutil.copytree(folder / "bi", tmp_path / "bi", symlinks=True)

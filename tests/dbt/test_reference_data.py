@@ -8,6 +8,8 @@ import pytest
 
 from tests.support import WRITE_UP_PRIORS, dbt, shared
 
+pytestmark = pytest.mark.slow
+
 
 def test_worked_example(tmp_path):
     folder = shared("data/worked_example")

@@ -8,6 +8,8 @@ import pytest
 from tarelift import demo
 from tests.support import ROOT, copy_project, dbt
 
+pytestmark = pytest.mark.slow
+
 CONVERSION, CHURN = "conversion_lift", "churn_points"
 EXPERIMENTS = demo.simulate().experiments.to_pandas().query("experiment_id < 'ab_040'")
 PLACEBOS = demo.simulate().placebos.to_pandas().query("placebo_group == 'ab'")

@@ -35,6 +35,7 @@ def refusal(*arguments):
     return stop.value.code
 
 
+@pytest.mark.slow
 def test_an_installed_wheel_turns_a_file_into_a_database_and_a_report(tmp_path, tmp_path_factory):
     uv, site = (
         shutil.which("uv", path=f"{BIN}{os.pathsep}{os.environ['PATH']}"),
@@ -83,12 +84,14 @@ def test_an_installed_wheel_turns_a_file_into_a_database_and_a_report(tmp_path, 
     assert found == (9, 0.95, 3)
 
 
+@pytest.mark.slow
 def test_bad_input_stops_with_one_message_and_leaves_nothing(tmp_path):
     (tmp_path / "theirs.csv").write_text("experiment_id,estimate,std_error\na,1,0\nb,1,0\n")
     assert refusal("run", "theirs.csv").startswith("tarelift: 2 of 2 experiments are unusable")
     assert os.listdir() == ["theirs.csv"]
 
 
+@pytest.mark.slow
 def test_a_failed_run_keeps_the_last_good_tables(demo_run, capsys):
     shutil.copy(demo_run.database, "tarelift.duckdb")
     Path("theirs.csv").write_text(CSV)
@@ -128,6 +131,7 @@ def query(database, sql):
 
 
 @pytest.mark.parametrize("n_files", [600, pytest.param(5000, marks=pytest.mark.full)])
+@pytest.mark.slow
 def test_names_stay_text_however_odd_or_many(n_files):
     # Together, the names are longer than one argument of a process may be.
     names = ["{{run}}.csv", "{% it's #}.csv", *(f"{n:0240}.csv" for n in range(n_files - 2))]
@@ -168,6 +172,7 @@ def start(*arguments, **options):
     return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options)
 
 
+@pytest.mark.slow
 def test_the_loser_of_two_first_runs_leaves_the_winners_database(monkeypatch):
     winner, run_dbt = [], standalone._run_dbt
 
@@ -198,6 +203,7 @@ def test_two_first_runs_at_once_leave_one_whole_database():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds processes in /proc")
+@pytest.mark.slow
 def test_sigterm_stops_every_process_and_leaves_nothing(tmp_path):
     def running():
         folders = [os.path.realpath(own) for own in glob("/proc/[0-9]*/cwd") if os.path.exists(own)]

@@ -12,6 +12,8 @@ from tests.report.browser import settle
 from tests.report.databases import copy_demo, multiply
 from tests.support import WRITE_UP_PRIORS, shared
 
+pytestmark = pytest.mark.slow
+
 EXPERIMENTS = "[data-listing=experiments]"
 ODD_NAMES = ["<b>A</b>&amp;", "</script><i>", '"O\'Niño" $x$', "%{x}{{7*7}}", "<a href=#>x</a>"]
 

@@ -22,6 +22,8 @@ from tests.simulated_designs import panel, unit_rows
 from tests.support import BIN, require
 from tests.untidy import CASES, SETTINGS, assert_same, assert_same_analysis, untidy_inputs
 
+pytestmark = pytest.mark.slow
+
 JAVA_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 CLUSTER = {
     "spark.master": "local-cluster[2,1,1024]",

@@ -47,6 +47,7 @@ def assert_holds(name, repeats):
 
 
 @pytest.mark.parametrize("name", _QUICK)
+@pytest.mark.slow
 def test_totals_hold_under_each_habit(name):
     assert_holds(name, 30 if PROGRAMMES[name].n > 50 else 100)
 

@@ -10,6 +10,8 @@ from scipy import stats
 
 import tarelift
 
+pytestmark = pytest.mark.slow
+
 EXPERIMENT = pd.DataFrame({"experiment_id": ["a"], "estimate": [5.0], "std_error": [1.0], "x": [0.5]})
 
 

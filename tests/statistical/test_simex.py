@@ -14,6 +14,7 @@ def error(result, truth):
     return np.abs(result.effect_quantiles.effect - truth).mean()
 
 
+@pytest.mark.slow
 def test_write_up_example_is_nearly_as_good_as_the_right_parametric_model():
     rng, truth = np.random.default_rng(0), stats.norm.ppf(QUANTILES)
     ours = parametric = 0
@@ -74,6 +75,7 @@ def test_the_default_beats_the_methods_offered_for_comparison():
 
 
 @pytest.mark.parametrize("n", [100, 1000, 10_000])
+@pytest.mark.slow
 def test_bands_cover_on_smooth_shapes(n):
     rng, covered = np.random.default_rng(n), []
     for shape in SMOOTH:
@@ -85,6 +87,7 @@ def test_bands_cover_on_smooth_shapes(n):
     assert 0.85 <= np.mean(covered) <= 0.98
 
 
+@pytest.mark.slow
 def test_bands_include_the_shared_doubt_about_bias():
     rng, covered = np.random.default_rng(5), []
     for _ in range(40):

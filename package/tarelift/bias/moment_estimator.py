@@ -133,7 +133,9 @@ def _learn(fit: BiasFit, groups: slice, placebos: ErrorReadings) -> _Lessons:
     law = learn_errors(given, kept.relevance, fit.model.name in ("auto", "student_t"))
     learned = _with_posterior(law, Moments(*columns[:, present]), fit)
     if fit.model.has_default_priors:
-        learned = _as_believed(learned, *believe_bias(law, kept.relevance))
+        # To pair a placebo with an experiment is to say that they share a bias.
+        beliefs = np.maximum(believe_bias(law, kept.relevance), fit.has_pairs[groups][present])
+        learned = _as_believed(learned, *beliefs)
     # Placebos that are all likely to be wild may, at even odds, be their group's bias instead.
     absent = ramp(law.placebos.total() / np.minimum(given.total(), 1), 0.5, 0)
     unsure = learned.offset_variance + (absent * (given.mean(given.error) - learned.offset) / 2) ** 2

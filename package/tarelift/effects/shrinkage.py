@@ -65,7 +65,10 @@ def shrink(
         some = scaled.take(part)
         posterior = _CellPosterior(cells, draws + cells.tail_mass, some, offset[part])
         mean, variance, by_ratio, by_offset, by_noise = posterior.moments()
-        sensitivity = by_ratio, by_offset * trends.unit / distribution.unit
+        sensitivity = (
+            by_ratio - by_offset * trends.pivot / unit[part],
+            by_offset * trends.unit / distribution.unit,
+        )
         # Had the noise been rated higher, the estimate would have been shrunk further in proportion.
         noise_shift = by_noise * distribution.noise_variance_sd / unit[part] ** 2
         shared = shift_variance[part] / unit[part] ** 2 + noise_shift**2
