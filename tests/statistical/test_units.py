@@ -122,6 +122,12 @@ def test_exact_copies_count_once(kind):
     assert "copied_rows" in codes(estimated)
 
 
+def test_a_saved_index_does_not_tell_copies_apart(rows, tmp_path):
+    pd.concat([rows, rows[:50]], ignore_index=True).to_csv(tmp_path / "units.csv")
+    with pytest.warns(UserWarning, match="duplicate"):
+        assert estimate_units(tmp_path / "units.csv").issues.n_rows.tolist() == [50]
+
+
 def test_units_in_two_arms_are_left_out(rows):
     rows = rows.astype({"unit_id": str})
     crossed = rows[:60].assign(variant=rows.variant.map({"control": "treatment", "treatment": "control"}))

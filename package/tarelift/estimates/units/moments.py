@@ -1,5 +1,7 @@
 """Unit rows to moments by arm and bucket, in the user's own engine."""
 
+import re
+
 import ibis
 from ibis.expr.types import NumericValue, Value
 
@@ -7,9 +9,10 @@ from tarelift.estimates.design_source import LARGEST, Source, finite
 from tarelift.estimates.ledger import TEST
 from tarelift.estimates.units.repeats import ROW_COUNTS, as_means, has_repeats, one_row_a_unit
 from tarelift.estimates.units.splits import bucket, clean_id
-from tarelift.schema import BOOKKEEPING
 from tarelift.settings.designs import UnitDesign
 
+# The index that pandas or R saves beside a table is no part of a row.
+_ROW_NUMBERS = re.compile(r"column 1|Unnamed: 0|__index_level_\d+__")
 _OF_Y = ("y_mean", "y_variance", "low", "high")
 _OF_X = ("x_mean", "x_variance", "covariance", "paired_y_mean")
 
@@ -76,14 +79,12 @@ def _planned_share(source: Source) -> NumericValue:
 
 
 def _other_columns(source: Source, unit_id: str | None) -> Value:
-    """A hash that tells a unit's rows apart. pandas' index is no part of a row."""
+    """A hash that tells a unit's rows apart."""
     table = source.table
     names = [
         name
-        for name, kind in table.schema().items()
-        if name not in (unit_id, *BOOKKEEPING)
-        and not name.startswith("__index_level_")
-        and not kind.is_nested()
+        for name in source.cells.columns
+        if name != unit_id and not _ROW_NUMBERS.fullmatch(name) and not table[name].type().is_nested()
     ]
     return ibis.struct({f"column_{i}": table[name] for i, name in enumerate(names)}).hash()
 

@@ -5,6 +5,7 @@ denominator `y_per_i`, and the same of `x`, the pre-period value, where there is
 """
 
 import ibis
+import numpy as np
 
 # What a unit's row says of the rows that it stands for.
 ROW_COUNTS = ("n_rows", "n_copies", "n_crossed", "n_repeats")
@@ -14,7 +15,14 @@ _REPEATING, _EQUAL_BY_CHANCE = 0.1, 0.05
 
 
 def has_repeats(rows: ibis.Table, keys: list[str]) -> bool:
+    """Never wrongly false. Two equal hashes only send sound rows the long way."""
     named = rows.filter(rows.unit.notnull())
+    if rows.get_backend().name == "duckdb":
+        # Sorting 64-bit hashes takes a fraction of the time and memory of grouping by id.
+        hashes = ibis.struct({name: named[name] for name in (*keys, "unit")}).hash()
+        found = np.require(hashes.to_pyarrow().to_numpy(), requirements="W")
+        found.sort()
+        return bool(np.any(found[1:] == found[:-1]))
     units = named.group_by(*keys, "unit").agg(n=named.count())
     return bool(units.filter(units.n > 1).count().to_pyarrow().as_py())
 
