@@ -117,15 +117,15 @@ def test_a_worker_s_refusal_reaches_the_user(upload):
 
 
 @pytest.mark.filterwarnings("ignore:Some of the")
-def test_the_job_estimates_from_unit_rows_and_a_panel(session, tmp_path):
+@pytest.mark.parametrize("has_repeats", [False, pytest.param(True, marks=pytest.mark.full)])
+def test_the_job_estimates_from_unit_rows_and_a_panel(session, tmp_path, has_repeats):
     from tarelift.runners.spark.job import run
 
     rng = np.random.default_rng(0)
     units = pd.concat([unit_rows(rng, 900, "cuped"), unit_rows(rng, 900, "plain").assign(pre_outcome=np.nan)])
     units.iloc[:3, -1] = np.nan, np.inf, -np.inf
-    units = pd.concat(
-        [units, units[-5:], units[-9:-5].assign(variant="b"), units[-20:-9].assign(outcome=1.0)]
-    )
+    repeats = [units[-5:], units[-9:-5].assign(variant="b"), units[-20:-9].assign(outcome=1.0)]
+    units = pd.concat([units, *repeats * has_repeats])
     sales = panel(rng).rename(columns={"outcome": "sales"})
     sales["period"] = pd.date_range("2026-06-01", periods=48, tz="Europe/Berlin", unit="us")[sales.period]
     design = {"outcome": "sales", "method": "synthetic_control", "end": "2026-07-16"}

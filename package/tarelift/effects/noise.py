@@ -60,10 +60,12 @@ def fit_curvature(estimate: Floats, std_error: Floats, independence: float) -> f
     Missing losers and early stops tie the standard error to the estimate too. So insignificant results must
     show the same slope, both in z and in the estimate, which a mean effect would tilt opposite ways.
     """
+    if len(estimate) < tuning.FEW_FOR_SHAPE:
+        return 0.0
     log_error, z = np.log(std_error), estimate / std_error
     typical = np.exp(np.median(log_error))
     log_error = np.clip(log_error - np.log(typical), *tuning.FARTHEST_LOG_ERROR * np.array([-1, 1]))
-    if len(z) < tuning.FEW_FOR_SHAPE or np.ptp(log_error) < 1e-6:
+    if np.ptp(log_error) < 1e-6:
         return 0.0
     usual = estimate / typical
     # Far estimates and very noisy ones, which would set the slope alone, fade out.
