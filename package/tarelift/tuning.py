@@ -62,24 +62,26 @@ BUMP_SIZE = 0.4
 # The sd in z of every boundary. A sharper one would let one test's small move shift a total by over 5%.
 BOUNDARY_BLUR = 0.18
 # No drawer, one that keeps only wins whole, and one that keeps all significant results. The second row
-# is for tests that stop early, whose pile past the boundary can pass for a drawer.
-DRAWER_CHANCES = ((0.85, 0.11, 0.04), (0.95, 0.04, 0.01))
+# is for tests that stop early, whose piles past both boundaries can't be told from the last kind.
+DRAWER_CHANCES = ((0.85, 0.11, 0.04), (0.88, 0.12, 1e-12))
 # The loss, which is minus the log of the share of losers recorded, is normal and at least LEAST_LOSS.
 LOSS_MEAN, LOSS_SD, LEAST_LOSS = 1.7, 1.2, 0.4
 # The full likelihood gives the loss an exponential prior instead, since some logs hold only wins.
 MEAN_LOSS = 3.0
 # Where tests also stop early, the doubt about their rule widens that about the loss by this share.
 RULE_DOUBT = 0.9
-# The sd that stopping adds to the log size of effects in totals, where no look or plan is given.
-STOPPED_SIZE_DOUBT = 0.12
+# The sd that stopping adds to the log size of effects in totals, where no look or plan is given, for each
+# unit of significant tests' mean earliness and times the root of the number of experiments.
+STOPPED_SIZE_DOUBT = 7.5
 # The chance that the step gives a drawer counts from the first of these, and in full from the second.
 DRAWER_SCREEN = (0.2, 0.55)
 # The most experiments that the evidence for habits counts.
-MANY_FOR_HABITS = 5000
+MANY_FOR_HABITS = 4000
 # A standard error counts as at most this far from the median, in logs: a factor of 55.
 FARTHEST_LOG_ERROR = 4.0
-# The z-scores from which errors that grow with the estimate count, and count in full.
-CURVATURE_RAMP = (2.0, 4.0)
+# The z-scores from which errors that grow with the estimate count, and count in full: among all
+# results, and among insignificant ones.
+CURVATURE_RAMPS = (2.0, 3.5), (1.3, 2.8)
 
 # Trends, set in the same way. Each prior is a mixture of normals, as chance, mean and sd.
 EXPONENT_PRIOR = ((0.8, 0, 0), (0.2, 0.55, 0.45))

@@ -18,8 +18,9 @@ from tarelift.arrays import Floats, Ints, log_sum, ramp, softmax
 from tarelift.effects.earliness import earliness
 from tarelift.effects.sequential import LOG_EARLINESS, Z, is_past, locate, ran_to_end, stopping_rules
 
-# A rule whose standard errors fit this much worse than the best one's is not fitted to the z-scores.
-_HOPELESS = 9.0
+# A rule whose standard errors fit this much worse than the best one's is not fitted to the z-scores. The bar
+# rises in a large corpus, where the smooth parts' misfit does.
+_HOPELESS = 7.0
 _NEWTON_STEPS = 12
 _SMOOTHER = softmax(-0.5 * ((Z[:, None] - Z) / 0.25) ** 2)
 
@@ -64,14 +65,12 @@ def find_habits(
         lateness[rows], variance[rows] = _about_the_usual(lateness[rows], z[rows])
         sums = [_tally(knot[rows], share[rows], weight[rows] * lateness[rows] ** power) for power in range(3)]
         log_chance += _evidence_of_errors(critical, sums, variance[rows][0])
-    kept = np.flatnonzero(log_chance > log_chance.max() - _HOPELESS)
+    kept = np.flatnonzero(log_chance > log_chance.max() - _HOPELESS * np.sqrt(1 + weight.sum() / 200))
     log_evidence, loss, loss_sd = _evidence_of_scores(critical, kept, _tally(knot, share, weight))
     log_chance = log_chance[kept, None] + np.log(tuning.DRAWER_CHANCES)[(kept > 0).astype(int)] + log_evidence
     chance = softmax(log_chance.ravel()).reshape(log_chance.shape)
-
     by_rule = chance.sum(axis=1)
-    stopping = float(by_rule @ (kept > 0))
-    likely = std_error.copy()
+    stopping, likely = float(by_rule @ (kept > 0)), std_error.copy()
     if trust := ramp(stopping, *tuning.STOPPING_RAMP):
         ending = np.tensordot(by_rule * (kept > 0), rules.ending[kept], 1)
         for rows in kinds:
@@ -126,12 +125,13 @@ def _evidence_of_errors(critical: float, sums: list[Floats], variance: float) ->
     slope = min(variance, 0.5)
     trend, (usual_trend, trend_sd) = -slope * np.log1p(Z**2 / 3), tuning.ERROR_TREND
     smooth = [np.sqrt(variance) + 0 * Z, (trend_sd + 0.1 / slope**0.5) * trend, slope * np.arcsinh(Z) / 2]
+    smooth += [slope * Z**2 / 20, 0.4 * slope * np.exp(-(Z**2) / 3)]
     basis = np.dstack(
         [np.broadcast_to(column, mean.shape) for column in (*smooth, tuning.RULE_MISFIT * mean)]
     )
     mean, precision = mean + usual_trend * trend, 1 / (variance + added)
     pull = np.vecmat(precision * (total - count * mean), basis)
-    curvature = (basis.mT * (precision * count)[:, None]) @ basis + np.eye(4)
+    curvature = (basis.mT * (precision * count)[:, None]) @ basis + np.eye(basis.shape[2])
     misfit = np.vecdot(precision, squares - 2 * mean * total + count * mean**2) - np.log(precision) @ count
     explained = np.vecdot(pull, np.linalg.solve(curvature, pull[..., None])[..., 0])
     return (explained - misfit - np.linalg.slogdet(curvature)[1]) / 2

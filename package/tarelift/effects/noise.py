@@ -72,10 +72,12 @@ def fit_curvature(estimate: Floats, std_error: Floats, independence: float) -> f
     is_usual, is_quiet = ndtr(3 - 2 * log_error) / (1 + (usual / 8) ** 4), ran_to_end(z)
     readings = (usual, is_usual), (z, is_quiet), (usual, is_usual * is_quiet)
     slopes, scores = np.array([_slope(x, log_error, weight + 1e-12) for x, weight in readings]).T
-    certainty = ramp(np.abs(scores).min() * np.sqrt(independence), *tuning.CURVATURE_RAMP)
+    scores, (of_all, of_quiet) = np.abs(scores) * np.sqrt(independence), tuning.CURVATURE_RAMPS
+    certainty = ramp(scores[0], *of_all) * ramp(scores[1:].min(), *of_quiet)
     if not certainty or np.ptp(np.sign(slopes)):
         return 0.0
-    slope = slopes[np.abs(slopes[:2]).argmin()]
+    # The first slope is the surest, but the second, plus its standard error, bounds what is not a habit.
+    slope = slopes[0] * min(1, slopes[1] * (1 + 1 / scores[1]) / slopes[0])
     # No lift is under -100%.
     return float(certainty * slope / typical / max(1, -(slope * usual).min() / 0.98))
 

@@ -19,6 +19,7 @@ from tarelift.effects.distribution import EffectDistribution, Quantiles
 from tarelift.effects.drawer import chance_of_record, weigh_drawer
 from tarelift.effects.habits import Habits, find_habits
 from tarelift.effects.noise import fit_curvature, moderate, student_mixture
+from tarelift.effects.sequential import is_past
 from tarelift.effects.shared_error import SharedError
 from tarelift.effects.shrinkage import Shrunk, shrink
 from tarelift.effects.trends import Placed
@@ -88,14 +89,18 @@ class Pooled:
         trends = self.distribution.trends
         designs = zip(trends.trends, trends.designs(self.corpus.planned, self.corpus.covariates), strict=True)
         # A doubt about planned errors that were only inferred acts as one about the size of all effects.
-        inferred = self.corpus.stopping_chance * np.mean(
-            np.isnan(self.record.planned) & np.isnan(self.record.first)
+        record, n = self.record, len(self.std_error)
+        inferred = np.log(self.std_error / self.corpus.planned) * np.isnan(
+            np.fmin(record.planned, record.first)
         )
-        size = (
-            False,
-            np.full((1, 1), tuning.STOPPED_SIZE_DOUBT * inferred),
-            np.zeros(len(self.std_error), dtype=np.int64),
+        is_significant = is_past(np.abs(self.habits.z), record.critical)
+        sd = (
+            tuning.STOPPED_SIZE_DOUBT
+            * (inferred @ is_significant)
+            / (1 + is_significant.sum())
+            / np.sqrt(n + 100)
         )
+        size = False, np.full((1, 1), sd), np.zeros(n, dtype=np.int64)
         return [size, *((trend.is_offset, trend.deviations(basis), rows) for trend, (basis, rows) in designs)]
 
 

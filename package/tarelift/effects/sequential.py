@@ -46,7 +46,7 @@ def is_past(z: Floats, bar: float) -> Floats:
 
 def ran_to_end(z: Floats) -> Floats:
     """1 for a test so far from significance that no rule stopped it."""
-    return 1 - is_past(np.abs(z), 1.75)
+    return 1 - is_past(np.abs(z), 1.5)
 
 
 def locate(z: Floats) -> tuple[Ints, Floats]:
