@@ -74,7 +74,7 @@ RULE_DOUBT = 0.9
 # unit of significant tests' mean earliness and times the root of the number of experiments.
 STOPPED_SIZE_DOUBT = 7.5
 # The chance that the step gives a drawer counts from the first of these, and in full from the second.
-DRAWER_SCREEN = (0.2, 0.55)
+DRAWER_SCREEN = (0.18, 0.8)
 # The most experiments that the evidence for habits counts.
 MANY_FOR_HABITS = 4000
 # A standard error counts as at most this far from the median, in logs: a factor of 55.

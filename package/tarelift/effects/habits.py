@@ -18,9 +18,9 @@ from tarelift.arrays import Floats, Ints, log_sum, ramp, softmax
 from tarelift.effects.earliness import earliness
 from tarelift.effects.sequential import LOG_EARLINESS, Z, is_past, locate, ran_to_end, stopping_rules
 
-# A rule whose standard errors fit this much worse than the best one's is not fitted to the z-scores. The bar
-# rises in a large corpus, where the smooth parts' misfit does.
-_HOPELESS = 7.0
+# A rule whose standard errors fit worse than the best one's by the first of these is not fitted to the
+# z-scores, and fades from the second. The bar rises in a large corpus, where the smooth parts' misfit does.
+_HOPELESS = 10.0, 6.0
 _NEWTON_STEPS = 12
 _SMOOTHER = softmax(-0.5 * ((Z[:, None] - Z) / 0.25) ** 2)
 
@@ -65,7 +65,9 @@ def find_habits(
         lateness[rows], variance[rows] = _about_the_usual(lateness[rows], z[rows])
         sums = [_tally(knot[rows], share[rows], weight[rows] * lateness[rows] ** power) for power in range(3)]
         log_chance += _evidence_of_errors(critical, sums, variance[rows][0])
-    kept = np.flatnonzero(log_chance > log_chance.max() - _HOPELESS * np.sqrt(1 + weight.sum() / 200))
+    hope = ramp((log_chance.max() - log_chance) / np.sqrt(1 + weight.sum() / 400), *_HOPELESS)
+    kept = np.flatnonzero(hope)
+    log_chance[kept] += 4 * np.log(hope[kept])
     log_evidence, loss, loss_sd = _evidence_of_scores(critical, kept, _tally(knot, share, weight))
     log_chance = log_chance[kept, None] + np.log(tuning.DRAWER_CHANCES)[(kept > 0).astype(int)] + log_evidence
     chance = softmax(log_chance.ravel()).reshape(log_chance.shape)
@@ -104,7 +106,7 @@ def _about_the_usual(log_error: Floats, z: Floats) -> tuple[Floats, float]:
     """Log standard errors about those of the tests that ran to their end, and those tests' variance."""
     middle = np.median(log_error)
     log_error = np.clip(log_error - middle, *tuning.FARTHEST_LOG_ERROR * np.array([-1, 1]))
-    weight = ran_to_end(z) + 3 / len(z)
+    weight = ran_to_end(z) + 10 / len(z)
     log_error -= np.average(log_error, weights=weight)
     return log_error, float(np.average(log_error**2, weights=weight)) * (1 + 3 / len(z)) + 0.05**2
 

@@ -135,6 +135,8 @@ class _Model:
         theta, precision = np.zeros(self._size), np.full(self._size, 1 / 0.3**2)
         theta[0], precision[shape], trends = centre, _PRIOR_PRECISION, self._trends
         precision[0] += self._corpus.drawer.unseen(1) if self._corpus.drawer else 0
+        # Few scores understate the information, and full steps would then never settle.
+        caution = 1 + 1.5 / (1 + n / 100)
         for turn in range(-_WARM_UP_STEPS, _MAX_STEPS):
             gradient, information = self._evaluate(theta, 1 + n // _WARM_UP_ROWS * (turn < 0), turn >= 0)
             # The weights can trade with the scale almost for free, and would wander in a large corpus.
@@ -149,15 +151,21 @@ class _Model:
                     trends[index], variance = _average_over_spreads(trends[index], *message)
                     step[part] = trends[index].coefficients - theta[part]
                     precision[part] = 2 / (1 / precision[part] + variance)
-                step /= max(np.abs(step).max() / _LONGEST_STEP, 1 if turn < 4 else 1.5)
+                step /= max(np.abs(step).max() / _LONGEST_STEP, caution + 0.5 * (turn >= 4))
                 gradient = gradient - information @ step
             curvature = information[shape, shape] + np.diag(precision[shape])
             step[shape] = np.linalg.solve(curvature, gradient[shape] - precision[shape] * theta[shape])
-            step[shape] /= max(np.abs(step[shape]).max() / _LONGEST_STEP, 1)
+            step[shape] /= max(np.abs(step[shape]).max() / _LONGEST_STEP, caution)
             theta += step
-            if turn >= 0 and max(np.abs(step[_N_SHAPE:]).max(), np.abs(step).max() / 20) < _CLOSE_ENOUGH:
+            if (
+                turn >= 0
+                and max(np.abs(step[_N_SHAPE:]).max(), np.abs(step).max() / 20) * caution**2 < _CLOSE_ENOUGH
+            ):
                 break
-        return trends
+        return [
+            replace(trend, coefficients=theta[part] * ramp(trend.chance, *tuning.TREND_RAMP))
+            for trend, part in zip(trends, self._parts, strict=True)
+        ]
 
     def _evaluate(self, theta: Floats, stride: int, with_trends: bool) -> tuple[Floats, Floats]:
         """The log likelihood's gradient, and its information as the outer product of the scores."""
@@ -225,7 +233,6 @@ def _average_over_spreads(trend: Trend, information: Floats, pull: Floats) -> tu
     each = means + variance * gap
     mean = chance @ each
     covariance = np.diag(chance @ variance + 1e-12) + (each - mean).T * chance @ (each - mean)
-    coefficients = ramp(1 - chance[0], *tuning.TREND_RAMP) * vectors @ mean
     doubt = vectors @ np.linalg.cholesky(covariance)
-    found = replace(trend, coefficients=coefficients, doubt=doubt, chance=float(1 - chance[0]))
+    found = replace(trend, coefficients=vectors @ mean, doubt=doubt, chance=float(1 - chance[0]))
     return found, float(chance @ (sds**2 + means**2).mean(axis=1))
