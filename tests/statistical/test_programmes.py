@@ -54,7 +54,11 @@ def test_totals_hold_under_each_habit(name):
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[_A_LIMIT] * (name == "nulls, drawer")) for name in PROGRAMMES]
+    "name",
+    [
+        pytest.param(name, marks=[_A_LIMIT] * (name in ("nulls, drawer", "quiet team, looks")))
+        for name in PROGRAMMES
+    ],
 )
 def test_totals_hold_under_habits_alone_and_combined(name):
     assert_holds(name, 100)
