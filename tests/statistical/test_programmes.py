@@ -202,3 +202,24 @@ def test_one_absurd_experiment_hardly_moves_the_others(spread, estimate, std_err
     before = tarelift.analyze(corpus(usual, 0.01)).effects
     after = tarelift.analyze(corpus(np.append(usual, estimate), [0.01] * 100 + [std_error])).effects[:100]
     np.testing.assert_allclose(after.prob_improves, before.prob_improves, atol=0.05)
+
+
+def test_a_mean_far_from_zero_leaves_trends_and_totals_alone():
+    rows = simulate(np.random.default_rng(9), Habits(team_scales=(0.5, 3)))[0]
+    result = tarelift.analyze(rows.assign(estimate=rows.estimate + 1000))
+    assert result.effects.shrunk_mean.mean() == pytest.approx(1000 + rows.truth.mean(), abs=0.2)
+    assert result.effect_quantiles.effect[49] == pytest.approx(1000 + rows.truth.median(), abs=0.3)
+
+
+def test_missing_losers_are_found_alike_where_lower_is_better():
+    rows = simulate(np.random.default_rng(10), CORRECTIONS["missing_losers"])[0]
+    up = tarelift.analyze(rows)
+    down = tarelift.analyze(rows.assign(estimate=-rows.estimate), higher_is_better=False)
+    assert "missing_losers" in set(down.findings.code)
+    np.testing.assert_allclose(down.effects.shrunk_mean, -up.effects.shrunk_mean, atol=1e-6)
+
+
+@pytest.mark.parametrize("level", [1e-12, 0.5])
+def test_any_significance_level_gives_a_total(level):
+    rows = simulate(np.random.default_rng(11), Habits(n=60))[0]
+    assert tarelift.analyze(rows, significance_level=level).impact.shrunk_total.notna().all()

@@ -9,8 +9,8 @@ from tarelift import tuning
 from tarelift.arrays import Floats, Ints
 
 _STEPS = np.linspace(0, 1, 65)
-# Rarer levels get the metric's own distribution.
-_MOST_LEVELS = 200
+# Rarer levels get the metric's own distribution. With fewer experiments, a fit would follow noise.
+_MOST_LEVELS, _FEWEST = 200, 6
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Term:
         values, labels = covariate.values, covariate.labels
         if labels is not None:
             count = np.bincount(values[values >= 0])
-            common = sorted(np.flatnonzero(count), key=lambda code: (-count[code], labels[code]))
+            common = sorted(np.flatnonzero(count >= _FEWEST), key=lambda code: (-count[code], labels[code]))
             levels = {labels[code]: place for place, code in enumerate(common[:_MOST_LEVELS])}
             if len(levels) < 2:
                 return None

@@ -72,22 +72,26 @@ def noised_cdf(edges: Floats, mass: Floats, classes: list[NoiseClass], points: F
     return total
 
 
-def noise_classes(noise: Floats, ratio: Floats, offset: Floats, weight: Floats) -> list[NoiseClass]:
-    """At most ten ratios by three offsets."""
+def noise_classes(
+    noise: Floats, ratio: Floats, offset: Floats, centre: float, weight: Floats
+) -> list[NoiseClass]:
+    """At most ten ratios by three places of the `centre` of the standard effects."""
+    place = ratio * (centre + offset)
 
     def steps(values: Floats, finest: float, most: float) -> Ints:
         step = np.floor(values / max(finest, float(np.ptp(values)) / most) + EDGE_OFFSET).astype(np.int64)
         return step - step.min()
 
     kind, level = (
-        4 * steps(np.log(ratio), 0.3, 9.7) + steps(offset, 0.4, 2.7),
+        4 * steps(np.log(ratio), 0.3, 9.7) + steps(place, 0.4, 2.7),
         steps(np.log(noise), 0.15, 1e3),
     )
     classes = []
     for rows in (kind == code for code in np.flatnonzero(np.bincount(kind))):
         share = weight[rows]
         total, squares = (np.bincount(level[rows], share * x).astype(float) for x in (1, noise[rows] ** 2))
-        placement = np.sqrt(share @ ratio[rows] ** 2 / share.sum()), share @ offset[rows] / share.sum()
+        size = np.sqrt(share @ ratio[rows] ** 2 / share.sum())
+        placement = size, share @ place[rows] / share.sum() / size - centre
         classes.append(
             NoiseClass(*placement, np.sqrt(squares[total > 0] / total[total > 0]), total[total > 0])
         )

@@ -58,7 +58,7 @@ def _deconvolve(
     ranks = (np.array([1, 1 + level, 1 - level]) / 2 * len(distribution.draws)).astype(int)
     # The pointwise quantiles of the CDF's draws invert to those of the quantile function's draws.
     cdfs = np.sort(cumulate(distribution.draws), axis=0)[ranks]
-    edges, classes = cells.edges - cells.zero, noise_classes(noise, placed.ratio, offset, weight)
+    edges, classes = cells.edges - cells.zero, noise_classes(noise, placed.ratio, offset, -cells.zero, weight)
     curves = extrapolate(weighted, at_one, edges, cdfs[0], classes, method, corpus.ordinariness)
 
     distribution = replace(

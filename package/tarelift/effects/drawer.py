@@ -27,10 +27,12 @@ def weigh_drawer(corpus: Corpus, habits: Habits, bias: Floats, ended: Floats, si
         return None
     bar, log_size = habits.bar * corpus.planned, np.log(corpus.planned / np.median(corpus.planned))
     log_size = log_size.clip(-tuning.FARTHEST_LOG_ERROR, tuning.FARTHEST_LOG_ERROR)
+    # Turned so that wins are positive, which makes negated input give negated output.
+    corpus, bias = corpus.standardised(sign, 0), sign * bias
     blank = Drawer(-bar - bias, bar - bias, habits.blur * corpus.noise * ended, np.ones((3, 3)), 0)
 
     def recorded(loss: Floats) -> Floats:
-        return np.exp(-loss[:, None] * [habits.one_sided, 1, 0])[:, :: int(sign)]
+        return np.exp(-loss[:, None] * [habits.one_sided, 1, 0])
 
     def evidence(ratio: Floats, losses: Floats) -> Floats:
         """At each loss, where effects are in proportion to `ratio`."""
@@ -73,7 +75,8 @@ def weigh_drawer(corpus: Corpus, habits: Habits, bias: Floats, ended: Floats, si
     losses = np.maximum(
         thirds + (0.12 + tuning.RULE_DOUBT * corpus.stopping_chance) * (thirds - thirds.mean()), 0
     )
-    return replace(blank, recorded=recorded(losses), chance=chance)
+    drawer = replace(blank, recorded=recorded(losses), chance=chance)
+    return replace(corpus, drawer=drawer).standardised(sign, 0).drawer
 
 
 def chance_of_record(habits: Habits, rates: Floats) -> Floats:

@@ -51,6 +51,8 @@ def find_habits(
     z: Floats, std_error: Floats, planned: Floats, first: Floats, critical: float, independence: float
 ) -> Habits:
     """`z` is positive where good. The standard errors as `planned`, and at the `first` look, may be NaN."""
+    # The tables need room beyond the bar.
+    critical = min(critical, Z[-1] - 2)
     rules, is_planned = stopping_rules(critical), ~np.isnan(planned)
     # An error is compared with the best that its outcome did not choose, and so with those of its own kind.
     kind = np.select([is_planned, ~np.isnan(first)], [0, 1], 2)
