@@ -1,4 +1,5 @@
 -- What the designs found in making the estimates that are in use.
+-- depends_on: {{ ref('tarelift__gate') }}
 {{ config(materialized='view') }}
 
 with found as (
