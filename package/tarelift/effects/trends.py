@@ -26,7 +26,7 @@ _SKEW = np.minimum(np.sqrt(_VARIANCES), 2) - 0.8
 # The mean, skew, log scale and log weights of u, in rough spreads.
 _PRIOR_PRECISION = np.array([1e-2, 2, 1, *[0.7] * len(_LOG_WEIGHTS)])
 _N_SHAPE = len(_PRIOR_PRECISION)
-_DAMPING, _LONGEST_STEP = 0.01, 0.8
+_DAMPING, _LONGEST_STEP, _RULED_OUT = 0.01, 0.8, 0.03
 _WARM_UP_ROWS, _WARM_UP_STEPS, _MAX_STEPS, _CLOSE_ENOUGH = 2000, 2, 12, 0.02
 
 
@@ -157,10 +157,9 @@ class _Model:
             step[shape] = np.linalg.solve(curvature, gradient[shape] - precision[shape] * theta[shape])
             step[shape] /= max(np.abs(step[shape]).max() / _LONGEST_STEP, caution)
             theta += step
-            if (
-                turn >= 0
-                and max(np.abs(step[_N_SHAPE:]).max(), np.abs(step).max() / 20) * caution**2 < _CLOSE_ENOUGH
-            ):
+            left = max(np.abs(step[_N_SHAPE:]).max(), np.abs(step).max() / 20) * caution**2
+            # Once every trend is ruled out, the shape no longer matters.
+            if turn >= 0 and (left < _CLOSE_ENOUGH or max(trend.chance for trend in trends) < _RULED_OUT):
                 break
         return [
             replace(trend, coefficients=theta[part] * ramp(trend.chance, *tuning.TREND_RAMP))
