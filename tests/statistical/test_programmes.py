@@ -223,3 +223,9 @@ def test_missing_losers_are_found_alike_where_lower_is_better():
 def test_any_significance_level_gives_a_total(level):
     rows = simulate(np.random.default_rng(11), Habits(n=60))[0]
     assert tarelift.analyze(rows, significance_level=level).impact.shrunk_total.notna().all()
+
+
+def test_one_new_experiment_with_few_degrees_of_freedom_is_shrunk():
+    fit = tarelift.analyze(corpus(np.random.default_rng(12).normal(0, 2, 300)))
+    exact, noisy = (fit.shrink(corpus([3.0], df=df)).shrunk_mean[0] for df in (1e6, 4))
+    assert 0 < noisy < exact

@@ -19,7 +19,7 @@ def moderate(std_error: Floats, df: Floats) -> tuple[Floats, Floats]:
     is (d v + df s²) / (d + df). An error over it is Student's t with d + df. d is its posterior's mean.
     """
     is_noisy = (df < _NORMAL_DF) & (std_error > 0)
-    if not is_noisy.any():
+    if not is_noisy.any() or np.count_nonzero(std_error) < 2:
         return std_error, df
     half = np.minimum(df[std_error > 0], 1e6) / 2
     log_variance = 2 * np.log(std_error[std_error > 0]) - digamma(half) + np.log(half)
