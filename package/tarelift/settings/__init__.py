@@ -10,6 +10,7 @@ from tarelift.settings.base import Level
 from tarelift.settings.bias import BiasSettings
 from tarelift.settings.designs import DesignSettings
 from tarelift.settings.effects import EffectSettings
+from tarelift.settings.joint import JointSettings
 from tarelift.settings.nightly import NightlySettings
 from tarelift.settings.reading import ReadingSettings
 
@@ -18,7 +19,7 @@ class MetricSettings(BiasSettings, EffectSettings):
     """Settings that one metric may override."""
 
 
-class Settings(MetricSettings, ReadingSettings, DesignSettings, NightlySettings):
+class Settings(MetricSettings, JointSettings, ReadingSettings, DesignSettings, NightlySettings):
     interval_level: Level = 0.9
     metrics: dict[str, MetricSettings] = Field(default_factory=dict)
     primary_metric: str | None = None
@@ -35,6 +36,8 @@ class Settings(MetricSettings, ReadingSettings, DesignSettings, NightlySettings)
     def check_metrics(self, present: Collection[str]) -> None:
         """Refuse settings for a metric that the input lacks: they would be ignored in silence."""
         named = [("metrics", name) for name in self.metrics] + [("primary_metric", self.primary_metric)]
+        named += [("guardrails", name) for name in self.guardrails]
+        named += [("noise_correlations", name) for pair in self.known_noise for name in pair]
         for setting, name in named:
             if name is not None and name not in present:
                 raise InputError(
