@@ -1,7 +1,7 @@
 -- Each result is there once, under a key with no NULL in it.
 {% for name, key in {
     'effects': 'metric, experiment_id, variant',
-    'experiment_estimates': 'metric, experiment_id, variant',
+    'experiment_estimates': "metric, experiment_id, variant, coalesce(segment,'')",
     'bias': 'metric, placebo_group',
     'calibration': 'metric, placebo_group, level',
     'effect_quantiles': 'metric, quantile',

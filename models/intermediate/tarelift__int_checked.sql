@@ -28,7 +28,9 @@ filled as (
             coalesce(input_rows.true_effect, 0) as true_effect,
             coalesce(input_rows.is_control, false) as is_control,
             coalesce(repeats.first_std_error, input_rows.first_std_error) as first_std_error,
-            coalesce(repeats.n_looks, input_rows.n_looks) as n_looks
+            coalesce(repeats.n_looks, input_rows.n_looks) as n_looks,
+            coalesce(repeats.half_estimate, input_rows.half_estimate) as half_estimate,
+            coalesce(repeats.half_std_error, input_rows.half_std_error) as half_std_error
         ),
         repeats.repeat_kind
     from {{ ref('tarelift__input_rows') }} as input_rows

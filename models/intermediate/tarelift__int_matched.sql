@@ -1,4 +1,6 @@
 -- Every row with its placebo group and its outcome: used, control, superseded or set aside.
+{% set of_variant = ['is_running', 'is_holdout', 'rerun_of', 'holdout_id', 'period'] %}
+
 with checked as not materialized (
     select
         *,
@@ -52,24 +54,31 @@ placebo_groups as (
     group by metric, placebo_group
 ),
 
--- A launch is the variant's, on every metric. A row that is set aside still tells of it.
-launches as (
+-- A launch and the like are the variant's, on every metric. A row that is set aside still tells of them.
+variants as (
     select
         experiment_id,
         variant,
+        segment,
+        {% for name in of_variant %}
+            if(min({{ name }}) = max({{ name }}), min({{ name }}), null) as {{ name }},
+        {% endfor %}
         bool_or(is_launched) != bool_and(is_launched) as is_disputed,
         if(is_disputed, null, bool_or(is_launched)) as agreed
     from checked
     where
-        input = 'experiments' and is_launched is not null
+        input = 'experiments' and (is_launched is not null or {{ of_variant | join(' is not null or ') }} is not null)
         and is_current and repeat_kind is distinct from 'undated'
-    group by experiment_id, variant
+    group by experiment_id, variant, segment
 ),
 
 judged as (
     select
-        grouped.* exclude (issue, caution, repeat_kind, is_sound, snapshot, is_launched),
-        coalesce(grouped.is_launched, launches.agreed) as is_launched,
+        grouped.* exclude (issue, caution, repeat_kind, is_sound, snapshot, is_launched, {{ of_variant | join(', ') }}),
+        coalesce(grouped.is_launched, variants.agreed) as is_launched,
+        {% for name in of_variant %}
+            coalesce(grouped.{{ name }}, variants.{{ name }}) as {{ name }},
+        {% endfor %}
         grouped.std_error is null and not placebo_groups.is_bare as lacks_error,
         -- Such a placebo is set aside through no fault of its own.
         grouped.is_sound and not lacks_error and not placebo_groups.is_serving as is_spare,
@@ -90,7 +99,7 @@ judged as (
                 then {{ tarelift.tarelift__issue(
                     'placebo group has no usable placebos', 'Add placebos to this group, or check its spelling.'
                 ) }}
-            when launches.is_disputed and grouped.caution is null
+            when variants.is_disputed and grouped.caution is null
                 then {{ tarelift.tarelift__issue(
                     'metrics disagree on whether this variant launched',
                     'Each row kept its own is_launched. Make them agree, or fill it in on one metric only.'
@@ -100,10 +109,11 @@ judged as (
     from grouped
     left join placebo_groups
         on grouped.metric = placebo_groups.metric and grouped.placebo_group = placebo_groups.placebo_group
-    left join launches
+    left join variants
         on
-            if(grouped.input = 'experiments', grouped.experiment_id, null) = launches.experiment_id
-            and grouped.variant = launches.variant
+            if(grouped.input = 'experiments', grouped.experiment_id, null) = variants.experiment_id
+            and grouped.variant = variants.variant
+            and grouped.segment is not distinct from variants.segment
 )
 
 select

@@ -6,7 +6,7 @@ with keyed as not materialized (
         *,
         if(input = 'placebos', placebo_id, coalesce(variant, 'treatment')) as arm,
         if(input = 'placebos', placebo_group, null) as arm_group,
-        hash(input, metric, experiment_id, arm, arm_group) as key_hash,
+        hash(input, metric, experiment_id, arm, arm_group, segment) as key_hash,
         input = 'experiments' and coalesce(severity, 'warning') = 'warning' and is_control is not true
         and abs(estimate) <= 1e30 and std_error between 1e-30 and 1e30 and snapshot is not null as is_look
     from {{ ref('tarelift__input_rows') }}
@@ -31,7 +31,9 @@ last_looks as materialized (
         experiment_id,
         arm,
         arm_group,
+        segment,
         max(snapshot) as last_snapshot,
+        max(struct_pack(snapshot, std_error)) filter (where is_look) as last_look,
         -- Of rows that tie for the first look, the noisiest counts.
         min(struct_pack(snapshot, negated := -coalesce(first_std_error, std_error)))
         filter (where is_look) as first_look,
@@ -39,7 +41,7 @@ last_looks as materialized (
         row_number() over () as key_number
     from keyed
     semi join repeated on keyed.key_hash = repeated.key_hash
-    group by key_hash, input, metric, experiment_id, arm, arm_group
+    group by key_hash, input, metric, experiment_id, arm, arm_group, segment
 ),
 
 dated as not materialized (
@@ -48,14 +50,29 @@ dated as not materialized (
         last_looks.key_number,
         last_looks.last_snapshot,
         last_looks.first_look,
+        last_looks.last_look,
         last_looks.n_snapshots
     from keyed
     inner join last_looks
         on
             keyed.key_hash = last_looks.key_hash
-            {% for name in ['input', 'metric', 'experiment_id', 'arm', 'arm_group'] %}
+            {% for name in ['input', 'metric', 'experiment_id', 'arm', 'arm_group', 'segment'] %}
                 and keyed.{{ name }} is not distinct from last_looks.{{ name }}
             {% endfor %}
+),
+
+-- The earlier look that is nearest half of the last one's information.
+halves as (
+    select
+        key_number,
+        min(
+            struct_pack(
+                gap := abs(pow(struct_extract(last_look, 'std_error') / std_error, 2) - 0.5), estimate, std_error
+            )
+        ) as half_look
+    from dated
+    where is_look and snapshot < last_snapshot
+    group by key_number
 ),
 
 tied as (
@@ -65,10 +82,12 @@ tied as (
         row_id,
         if(n_snapshots > 1, -struct_extract(first_look, 'negated'), null) as earliest_std_error,
         if(n_snapshots > 1, greatest(n_snapshots, n_looks), null) as n_seen,
+        key_number,
         hash(
             estimate, std_error, true_effect, placebo_group, paired_with, date, team, is_launched,
             higher_is_better, is_ratio, covariates, counts, problem, df, planned_std_error, first_std_error,
-            n_looks, effect_levels, effect_values, control_n, treatment_n, planned_share
+            n_looks, effect_levels, effect_values, control_n, treatment_n, planned_share, half_estimate,
+            half_std_error, reach, rerun_of, holdout_id, period, is_running, is_holdout
         ) as content,
         case
             when min(content) over same_key != max(content) over same_key then 'conflict'
@@ -86,16 +105,21 @@ select
     row_id,
     if(snapshot is null, 'undated', 'superseded') as repeat_kind,
     null::double as first_std_error,
-    null::bigint as n_looks
+    null::bigint as n_looks,
+    null::double as half_estimate,
+    null::double as half_std_error
 from dated
 where snapshot is distinct from last_snapshot
 union all
 select
-    input,
-    source,
-    row_id,
-    repeat_kind,
-    earliest_std_error as first_std_error,
-    n_seen as n_looks
+    tied.input,
+    tied.source,
+    tied.row_id,
+    tied.repeat_kind,
+    tied.earliest_std_error as first_std_error,
+    tied.n_seen as n_looks,
+    struct_extract(halves.half_look, 'estimate') as half_estimate,
+    struct_extract(halves.half_look, 'std_error') as half_std_error
 from tied
-where repeat_kind is not null or n_seen is not null
+left join halves on tied.key_number = halves.key_number
+where tied.repeat_kind is not null or tied.n_seen is not null

@@ -82,3 +82,18 @@ models:
       - name: is_launched
         data_type: boolean
         description: Whether the row counts as a launch in `tarelift__impact`.
+      - name: team
+        data_type: varchar
+        description: The team that ran the experiment.
+      - name: date
+        data_type: date
+        description: The date of the result.
+      - name: period
+        data_type: varchar
+        description: The period that it is totalled in, as given or else the quarter of `date`.
+      - name: is_running
+        data_type: boolean
+        description: Whether the experiment has yet to end. It is then in no fit and no total.
+      - name: is_holdout
+        data_type: boolean
+        description: Whether the row measures a set of launches together. It is then not shrunk.

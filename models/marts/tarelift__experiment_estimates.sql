@@ -21,7 +21,16 @@ select
     effect_values,
     control_n,
     treatment_n,
-    planned_share
+    planned_share,
+    half_estimate,
+    half_std_error,
+    reach,
+    segment,
+    rerun_of,
+    holdout_id,
+    period,
+    is_running,
+    is_holdout
 from {{ ref('tarelift__int_matched') }}
 where input = 'experiments' and outcome = 'used'
-order by metric, experiment_id, variant
+order by metric, experiment_id, variant, segment

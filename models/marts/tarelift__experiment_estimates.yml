@@ -2,7 +2,7 @@ version: 2
 
 models:
   - name: tarelift__experiment_estimates
-    description: One row for each experiment, variant and metric in use, in Tarelift's own columns.
+    description: One row for each experiment, variant, metric and segment in use, in Tarelift's own columns.
     columns:
       - name: experiment_id
         data_type: varchar
@@ -70,3 +70,30 @@ models:
       - name: planned_share
         data_type: double
         description: The share of the two arms' units that the variant was meant to get.
+      - name: half_estimate
+        data_type: double
+        description: The estimate at the earlier usable snapshot that is nearest half of this one's information.
+      - name: half_std_error
+        data_type: double
+        description: The standard error at that snapshot. Both are NULL if there is no earlier one.
+      - name: reach
+        data_type: double
+        description: The share of the metric's company-wide total that the experiment touched. NULL counts as 1.
+      - name: segment
+        data_type: varchar
+        description: The part of the experiment's users that the row is of. NULL for the whole experiment.
+      - name: rerun_of
+        data_type: varchar
+        description: The experiment that this one repeats.
+      - name: holdout_id
+        data_type: varchar
+        description: The holdout that withheld this launch.
+      - name: period
+        data_type: varchar
+        description: The totals' period, where the input gives one.
+      - name: is_running
+        data_type: boolean
+        description: Whether the experiment has yet to end, where the input says.
+      - name: is_holdout
+        data_type: boolean
+        description: Whether the row measures a set of launches together, where the input says.

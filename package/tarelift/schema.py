@@ -6,7 +6,7 @@ from unicodedata import normalize
 import pyarrow as pa
 
 Form = tuple[str, ...]
-TEXT, NUMBER, COUNT, FLAG = pa.string(), pa.float64(), pa.int64(), pa.bool_()
+TEXT, NUMBER, COUNT, FLAG, DATE = pa.string(), pa.float64(), pa.int64(), pa.bool_(), pa.date32()
 
 
 def schema(*runs: tuple[pa.DataType, str]) -> pa.Schema:
@@ -17,9 +17,10 @@ def schema(*runs: tuple[pa.DataType, str]) -> pa.Schema:
 # `is_ratio` marks a lift between positive means, which is modelled as a log ratio. `covariates` holds
 # the columns named by the bias settings, and `counts` control n and conversions, then the treatment's.
 # A NULL `df` is infinite. `effect_levels` and `effect_values` follow the settings' `listed_covariates`.
+# `segment` is NULL on a row of the whole experiment.
 _SHARED = (
     (NUMBER, "estimate std_error df"),
-    (pa.date32(), "date"),
+    (DATE, "date"),
     (FLAG, "is_ratio"),
     (pa.list_(NUMBER), "covariates counts"),
 )
@@ -32,7 +33,9 @@ EXPERIMENTS = schema(
     (COUNT, "n_looks"),
     (pa.list_(TEXT), "effect_levels"),
     (pa.list_(NUMBER), "effect_values"),
-    (NUMBER, "control_n treatment_n planned_share"),
+    (NUMBER, "control_n treatment_n planned_share half_estimate half_std_error reach"),
+    (TEXT, "segment rerun_of holdout_id period"),
+    (FLAG, "is_running is_holdout"),
 )
 PLACEBOS = schema(
     (TEXT, "placebo_id metric placebo_group experiment_id paired_with"), *_SHARED, (NUMBER, "true_effect")
@@ -70,8 +73,14 @@ ASSEMBLED = {
 DEFAULT_METRIC = "effect"
 # The placebo group of unit rows' pre-period placebos, and the start of the name of an unbalanced arm's.
 PRE_PERIOD = "pre_period"
-TEXTS = ("experiment_id", "variant", "metric", "placebo_group", "team", "placebo_id", "paired_with")
-FLAGS = ("is_launched", "higher_is_better", "is_ratio", "is_placebo", "is_excluded", "is_control")
+TEXTS = (
+    *("experiment_id", "variant", "metric", "placebo_group", "team", "placebo_id", "paired_with"),
+    *("segment", "rerun_of", "holdout_id", "period"),
+)
+FLAGS = (
+    *("is_launched", "higher_is_better", "is_ratio", "is_placebo", "is_excluded", "is_control"),
+    *("is_running", "is_holdout"),
+)
 
 # The ways to give a stated estimate's error, and to describe an arm beside its `n`. The first outranks.
 ERROR_FORMS: tuple[Form, ...] = (("std_error",), ("ci_lower", "ci_upper"), ("ci_half_width",), ("p_value",))
@@ -95,6 +104,7 @@ NUMBERS = (
     "df",
     "true_effect",
     *PLANS,
+    "reach",
     *(arm + part for arm in (*ARMS, "") for part in ARM_PARTS),
 )
 COUNTS = tuple(arm + part for arm in (*ARMS, "") for part in ("n", "conversions"))

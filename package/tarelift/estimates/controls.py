@@ -8,7 +8,7 @@ from tarelift.estimates.faults import Fault
 from tarelift.schema import control_names
 from tarelift.settings import Settings
 
-_COMPARISON = ("experiment_id", "placebo_id", "metric", "snapshot")
+_COMPARISON = ("experiment_id", "placebo_id", "metric", "segment", "snapshot")
 
 
 def beside_controls(
@@ -34,7 +34,7 @@ def beside_controls(
         has_treatment=(~rows.is_control).any().over(comparison),
         controls_differ=ibis.or_(*differ),
     )
-    same = "of the same experiment, metric and date or snapshot"
+    same = f"of the same experiment, metric{', segment' * ('segment' in rows)} and date or snapshot"
     return rows, [
         Fault(
             ~rows.has_control,

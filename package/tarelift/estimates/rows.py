@@ -43,6 +43,7 @@ _DISPENSABLE = {
     "is_launched": f"The row was used with its launch unknown. {_FLAG_FIX}",
     "planned_std_error": "The row was used without it. Give a positive number, in the unit of std_error.",
     "planned_share": "The row was used without it. Give a share between 0 and 1, such as 0.5 or 50%.",
+    "reach": "The row was used as if it reached everyone. Give a share between 0 and 1, such as 0.5 or 50%.",
 }
 
 
@@ -201,7 +202,7 @@ def _row_faults(rows: ibis.Table, role: str, headers: dict[str, str]) -> list[Fa
 
 def _cell_faults(rows: ibis.Table, headers: dict[str, str], settings: Settings) -> list[Fault]:
     faults = [not_a_number(rows.true_effect, headers["true_effect"])] if "true_effect" in rows else []
-    for name in (*schema.FLAGS, "snapshot", "date", *schema.PLANS):
+    for name in (*schema.FLAGS, "snapshot", "date", "reach", *schema.PLANS):
         if f"unread_{name}" in rows:
             fix = "Write it like the other rows' snapshots." if name == "snapshot" else _FLAG_FIX
             severity = "warning" if name in _DISPENSABLE else "error"

@@ -14,10 +14,18 @@ from tarelift.estimates.shapes import Shape
 from tarelift.io.cells import CellReader, builtin, days
 from tarelift.settings import Settings
 
-_OF_EXPERIMENTS = ("team", "is_launched", "higher_is_better", *schema.PLANS)
+_OF_EXPERIMENTS = (
+    *("team", "is_launched", "higher_is_better", *schema.PLANS),
+    *("is_running", "rerun_of", "is_holdout", "holdout_id", "reach", "period"),
+)
 _OF_PLACEBOS = ("placebo_id", "paired_with", "true_effect")
 # Positive numbers that a row can do without.
 _UPPER_BOUNDS = {"planned_std_error": 1e30, "planned_share": 1}
+# R writes NA for a blank, and nobody gives one of these that name.
+_NEVER_NA = {"placebo_id", "paired_with", "rerun_of", "holdout_id", "period"}
+_WHOLE = (
+    r"(?i)^[(\[_]*(all([ _]+(users|visitors|traffic|segments))?|overall|(grand )?total|everyone|-*)[)\]_]*$"
+)
 _TOTALS = r"(?i)^\s*(grand |sub)?totals?:?\s*$"
 
 
@@ -51,7 +59,7 @@ def read_columns(cells: CellReader, role: str, settings: Settings, **carried: ib
         numbers = cells.numbers(*exported.values(), counts=[exported.get("users", "")])
         columns = preset.derive(dict(zip(exported, numbers, strict=True)), settings)
         # An export's other columns, such as tea-tasting's `pvalue`, must not pass for Tarelift's.
-        kept = {"true_effect", "ci_level", "df", *schema.PLANS}
+        kept = {"true_effect", "ci_level", "df", "reach", *schema.PLANS}
         headers = {
             name: header for name, header in headers.items() if name in kept or name not in schema.NUMBERS
         }
@@ -62,11 +70,12 @@ def read_columns(cells: CellReader, role: str, settings: Settings, **carried: ib
     refuse_incomplete(cells, role, shape, {**dict.fromkeys(columns, ""), **headers})
 
     sizes = schema.SIZES if role == "experiments" and not shape.arm_forms else ()
-    wanted = [name for name in (*shape.columns, *sizes, *schema.PLANS, "true_effect") if name in headers]
+    numeric = (*shape.columns, *sizes, *schema.PLANS, "true_effect", "reach")
+    wanted = [name for name in numeric if name in headers]
     counts = [headers[name] for name in wanted if name in schema.COUNTS]
     columns |= zip(wanted, cells.numbers(*(headers[name] for name in wanted), counts=counts), strict=True)
     columns |= {name: cells.text(headers[name]) for name in schema.TEXTS if name in headers}
-    for name in columns.keys() & {"placebo_id", "paired_with"}:
+    for name in columns.keys() & _NEVER_NA:
         columns[name] = columns[name].nullif("NA")
     readers = {**dict.fromkeys(schema.FLAGS, cells.flag), "date": cells.timestamp, "snapshot": cells.sortable}
     given = {name: headers[name] for name in readers if name in headers}
@@ -90,6 +99,10 @@ def read_columns(cells: CellReader, role: str, settings: Settings, **carried: ib
             is_sound = (typed[name] > 0) & (typed[name] < _UPPER_BOUNDS[name])
             later[name] = is_sound.ifelse(typed[name], None)
             later[f"unread_{name}"] = ~is_sound
+    if "segment" in typed:
+        later["segment"] = typed.segment.re_search(_WHOLE).ifelse(None, typed.segment)
+    if "reach" in typed:
+        later |= _reach(typed.reach)
     if "date" in typed and "snapshot" not in typed:
         later["snapshot"] = days(typed.date)
     typed = typed.mutate(**later) if later else typed
@@ -158,7 +171,23 @@ def _looks(cells: CellReader) -> dict[str, ibis.Value]:
         return {}
     first, n = cells.numbers("first_std_error", "n_looks", counts=["n_looks"])
     is_sound = first.between(1e-30, 1e30) & n.between(2, 1e9)
-    return {"first_std_error": is_sound.ifelse(first, None), "n_looks": is_sound.ifelse(n, None)}
+    looks = {"first_std_error": is_sound.ifelse(first, None), "n_looks": is_sound.ifelse(n, None)}
+    if {"half_estimate", "half_std_error"} <= set(cells.columns):
+        half, error = cells.numbers("half_estimate", "half_std_error")
+        is_sound = half.between(-1e30, 1e30) & error.between(1e-30, 1e30)
+        looks |= {
+            "half_estimate": is_sound.ifelse(half, None),
+            "half_std_error": is_sound.ifelse(error, None),
+        }
+    return looks
+
+
+def _reach(given: ibis.Value) -> dict[str, ibis.Value]:
+    """No share is over 1, so a column in which most cells are holds percentages."""
+    is_percent = ((given > 1) & (given <= 100)).mean().over() > 0.5
+    reach = is_percent.ifelse(given / 100, given)
+    is_sound = reach.between(0, 1)
+    return {"reach": is_sound.ifelse(reach, None), "unread_reach": ~is_sound}
 
 
 def _is_total(cells: CellReader, headers: Mapping[str, str]) -> ibis.Value:

@@ -37,7 +37,10 @@ def effects_table(adjustment: Adjustment, shrunk: dict[int, Columns], is_launche
     critical = critical_value(degrees_of_freedom(table), level)
     margin = critical * np.where(experiments.std_error > 0, experiments.std_error, np.nan)
     columns = {
-        **{name: table[name] for name in ("experiment_id", "variant", "metric", "placebo_group")},
+        **{
+            name: table[name]
+            for name in ("experiment_id", "variant", "metric", "placebo_group", "team", "date")
+        },
         **{name: np.full(n, np.nan) for name in SHRUNK_COLUMNS.split()},
         **{
             f"adjusted_{end}": as_reported(adjusted[f"adjusted_{end}"], is_log)
@@ -55,6 +58,9 @@ def effects_table(adjustment: Adjustment, shrunk: dict[int, Columns], is_launche
         "expected_loss": reported_loss(adjusted["expected_loss"], adjusted["adjusted_mean"], is_log),
         "is_win": adjustment.is_win,
         "is_launched": is_launched,
+        "period": estimates.period,
+        "is_running": estimates.is_running,
+        "is_holdout": estimates.is_holdout,
     }
     for metric, fitted in shrunk.items():
         for name, values in fitted.items():

@@ -68,6 +68,21 @@ class Estimates:
         ids = self.experiments.table["experiment_id"].combine_chunks()
         return pc.dictionary_encode(ids).indices.to_numpy().astype(np.int64)
 
+    @cached_property
+    def is_running(self) -> Bools:
+        return self.experiments.table["is_running"].fill_null(False).to_numpy()
+
+    @cached_property
+    def is_holdout(self) -> Bools:
+        return self.experiments.table["is_holdout"].fill_null(False).to_numpy()
+
+    @cached_property
+    def period(self) -> pa.ChunkedArray:
+        """By row: the one given, or else the quarter of its date."""
+        table = self.experiments.table
+        year, quarter = (part(table["date"]).cast(TEXT) for part in (pc.year, pc.quarter))
+        return pc.coalesce(table["period"], pc.binary_join_element_wise(year, quarter, "-Q"))
+
     def rows_of(self, metric: int) -> slice:
         return self.span(metric, self.experiments.metric)
 

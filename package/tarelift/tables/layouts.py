@@ -1,6 +1,6 @@
 """The columns of each fitted table. Each has a `metric` column, and is sorted by it."""
 
-from tarelift.schema import ASSEMBLED, COUNT, FLAG, NUMBER, TEXT, schema
+from tarelift.schema import ASSEMBLED, COUNT, DATE, FLAG, NUMBER, TEXT, schema
 
 SCHEMAS = {
     "effects": schema(
@@ -12,6 +12,10 @@ SCHEMAS = {
         (NUMBER, "shrunk_mean shrunk_sd shrunk_lower shrunk_upper"),
         (NUMBER, "prob_improves expected_loss power replication_prob"),
         (FLAG, "is_win is_launched"),
+        (TEXT, "team"),
+        (DATE, "date"),
+        (TEXT, "period"),
+        (FLAG, "is_running is_holdout"),
     ),
     "bias": schema(
         (TEXT, "metric placebo_group"),
