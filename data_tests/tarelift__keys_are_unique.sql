@@ -7,6 +7,7 @@
     'effect_quantiles': 'metric, quantile',
     'simex_curves': 'metric, quantile, noise_multiple',
     'panel_paths': 'metric, experiment_id, variant, period',
+    'plans': 'metric, traffic_multiple',
     'metrics': 'metric',
     'impact': 'metric, team, period',
 }.items() %}

@@ -85,6 +85,7 @@
         'panel_totals',
         'placebo_checks',
         'placebo_estimates',
+        'plans',
         'simex_curves',
     ] %}
         {% do ref('tarelift', 'tarelift__' ~ name) %}

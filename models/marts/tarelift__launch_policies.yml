@@ -25,3 +25,6 @@ models:
       - name: is_best
         data_type: boolean
         description: True for the metric's one rule with the highest gain.
+      - name: break_even_cost
+        data_type: double
+        description: The launch cost at which this rule and the usual test earn the same. NULL if they launch as often.

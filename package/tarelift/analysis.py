@@ -1,6 +1,7 @@
 """What `analyze` returns: the tables, their charts, and the fit for new experiments."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,8 @@ import pyarrow.compute as pc
 
 from tarelift.assembly import assemble_beside
 from tarelift.effects.distribution import EffectDistribution
+from tarelift.errors import InputError
+from tarelift.pipeline.durations import plans_in_days
 from tarelift.pipeline.fit import fit_metrics
 from tarelift.pipeline.new_experiments import apply_distributions
 from tarelift.report.answers import as_text
@@ -72,6 +75,25 @@ class Analysis:
         for notice in notices:
             warnings.warn(notice, stacklevel=2)
         return apply_distributions(new, placebos, self.settings, self.distributions, metrics).to_pandas()
+
+    def plan(
+        self,
+        traffic_per_day: float,
+        metric: str | None = None,
+        *,
+        days: float | Iterable[float] | None = None,
+        median_traffic: float | None = None,
+    ) -> "pd.DataFrame":
+        """Rows like `.plans` with the `days` that each test would take, or for the `days` given.
+
+        Traffic counts new units in a test's two arms. `median_traffic` is the median experiment's, and is
+        needed if the input has no arm sizes. `metric` is by default the primary one, or the only one.
+        """
+        names = self.tables["metrics"]["metric"].to_pylist()
+        metric = metric or self.settings.primary_metric or (names[0] if len(names) == 1 else None)
+        if metric is None:
+            raise InputError(f"There are several metrics. Give one as `metric`, such as `{names[0]}`.")
+        return plans_in_days(self.tables["plans"], metric, traffic_per_day, median_traffic, days).to_pandas()
 
     def write_report(self, out: Path | str = "report.html") -> None:
         """Write the page that `tarelift report` would."""

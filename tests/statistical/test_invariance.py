@@ -9,7 +9,16 @@ IN_UNITS = (
     "^(raw_(estimate|std_error|lower|upper)|adjusted_|shrunk_|expected_|bias_(mean|sd)|effect|prior_|claimed_"
     "|observed$|simulated|fitted)"
 )
-TABLES = ["effects", "bias", "effect_quantiles", "simex_curves", "metrics", "launch_policies", "impact"]
+TABLES = [
+    "effects",
+    "bias",
+    "effect_quantiles",
+    "simex_curves",
+    "metrics",
+    "launch_policies",
+    "plans",
+    "impact",
+]
 
 
 @pytest.fixture(scope="module")

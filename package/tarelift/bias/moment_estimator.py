@@ -33,6 +33,7 @@ class Unbiased:
     Those describe an ordinary error. An experiment's own error is N(0, noise² * stretch[:, j]) with the
     probability chance[:, j]. Column 0 is the ordinary one, and has company only where placebos are wild.
     `wild_doubt` is the posterior sd of the log odds of the other columns.
+    `noise` squared is `inflation` times the squared standard error, plus a part that no traffic removes.
     """
 
     estimate: Floats
@@ -44,6 +45,7 @@ class Unbiased:
     stretch: Floats
     chance: Floats
     wild_doubt: float
+    inflation: Floats
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,7 @@ def remove_bias(
         np.tile(np.append(1, lessons.stretch), (len(group), 1)),
         np.column_stack([1 - chance.sum(axis=1), chance]),
         lessons.wild_doubt,
+        inflation[group] / gain**2,
     )
 
 

@@ -1,6 +1,5 @@
 """What launch rules would earn on the next experiment, and what to expect of it."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,38 +7,32 @@ from scipy.special import ndtr, ndtri
 
 from tarelift.arrays import Floats, quick_normal_cdf, softmax
 from tarelift.bias.scale import as_reported
+from tarelift.decisions.next_designs import Designs
 from tarelift.effects.grid import moved_from_zero
 from tarelift.effects.pooling import Pooled
 
 ALPHAS = np.array([0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5])
-_N_DESIGNS = 48
 # An ordinary win lies this many standard errors past the bar: the median, where effects are about one.
 _ORDINARY_WIN = 0.4
+# Rules whose launch rates are closer than this differ by little more than the error of the sums.
+_ALIKE = 1e-4
 
 
 class NextExperiment:
-    """The effect distribution crossed with designs that stand for the corpus's own (designs x cells).
+    """The effect distribution crossed with some designs (designs x cells).
 
-    Each design runs to its planned end, at the latest date. Effects are turned so that positive is good.
-    Where errors are a mixture, the cells are repeated for each component.
+    Effects are turned so that positive is good. Where errors are a mixture, the cells are repeated for each
+    component.
     """
 
-    def __init__(self, pooled: Pooled) -> None:
-        distribution, corpus, self._sign = pooled.distribution, pooled.corpus, pooled.record.sign
+    def __init__(self, pooled: Pooled, designs: Designs) -> None:
+        distribution, self._sign = pooled.distribution, pooled.record.sign
         self._curvature, self._critical, cells = pooled.curvature, pooled.record.critical, distribution.cells
         # A log ratio far beyond anything seen has next to no mass, but as a lift it would swamp the mean.
         self._ceiling = (
             np.max(self._curvature * np.append(pooled.shrunk.upper, pooled.shrunk.lower), initial=0) + 1
         )
-        to_end, n = np.minimum(corpus.planned / pooled.std_error, 1), min(len(corpus.noise), _N_DESIGNS)
-        order = np.argsort(corpus.noise * to_end, kind="stable")
-        run = np.cumsum(pooled.stands_for[order])
-        designs = order[np.searchsorted(run, (np.arange(n) + 0.4999) / n * run[-1])]
-        covariates = [
-            replace(x, values=np.full(n, np.fmax.reduce(x.values)) if x.is_date else x.values[designs])
-            for x in corpus.covariates
-        ]
-        ratio, offset = (x[:, None] for x in distribution.trends.place(corpus.planned[designs], covariates))
+        ratio, offset = (x[:, None] for x in designs.placed)
         mass, is_spike = (
             distribution.draws.mean(axis=0)[cells.is_near],
             np.arange(len(cells.widths)) == cells.zero_cell,
@@ -51,10 +44,8 @@ class NextExperiment:
         )
         improves *= np.where(is_spike[cells.is_near], moved_from_zero(offset / distribution.unit), 1)
 
-        self._ordinary_noise, self._test_sd = (
-            (x * to_end)[designs, None] for x in (corpus.noise, pooled.test_sd)
-        )
-        stretch, chance = corpus.stretch[designs].T[..., None], corpus.chance[designs].T[..., None]
+        self._ordinary_noise, self._test_sd = designs.noise[:, None], designs.test_sd[:, None]
+        stretch, chance = designs.stretch.T[..., None], designs.chance.T[..., None]
         self._gain, self._improves = (np.tile(x, len(stretch)) for x in (gain, improves))
         self._noise = np.hstack(list(np.sqrt(stretch * self._ordinary_noise**2 + within)))
         self._mass = np.hstack(list(chance * mass / mass.sum()))
@@ -86,19 +77,36 @@ class NextExperiment:
 
     def policies(self, cost: float) -> dict[str, Any]:
         """Columns with an entry for each of `ALPHAS`, then one for the posterior rule."""
-        effect = self._sign * self._gain
-        effect = effect * self._ceiling / np.maximum(self._curvature * effect, self._ceiling)
-        net = self._sign * as_reported(effect, self._curvature) - cost
-        bars = np.concatenate([ndtri(1 - ALPHAS)[:, None, None] * self._test_sd, self._break_even(net)[None]])
-        launched = quick_normal_cdf((self._gain - bars) / self._noise) * self._mass
-        rate, gain, true = ((launched * part).sum(axis=2).mean(axis=1) for part in (1, net, self._improves))
+        net, scores = self._net(cost), np.append(self._critical, ndtri(1 - ALPHAS))
+        launched = self._past(np.concatenate([scores[:, None, None] * self._test_sd, self._bar(net)[None]]))
+        sums = np.array([(launched * part).sum(axis=2).mean(axis=1) for part in (1, net, self._improves)])
+        (usual_rate, usual_gain, _), (rate, gain, true) = sums[:, 0], sums[:, 1:]
         false = np.divide(rate - true, rate, out=np.full_like(rate, np.nan), where=rate > 1e-12)
+        # A rule and the usual test earn alike if a launch costs the mean gain of those on which they differ.
+        extra = np.where(np.abs(rate - usual_rate) > _ALIKE, rate - usual_rate, np.nan)
         return {
             "launch_rate": np.minimum(rate, 1),
             "expected_gain": gain,
             "false_launch_rate": np.clip(false, 0, 1),
             "is_best": np.arange(len(gain)) == gain.argmax(),
+            "break_even_cost": cost + (gain - usual_gain) / extra,
         }
+
+    def outcomes(self, cost: float) -> tuple[Floats, Floats]:
+        """By design: the chance of a win, and the posterior rule's gain."""
+        net = self._net(cost)
+        gain = np.vecdot(self._past(self._bar(net)), net)
+        return self._past(self._critical * self._test_sd).sum(axis=1), np.maximum(gain, 0)
+
+    def _net(self, cost: float) -> Floats:
+        """The gain of a launch, as reported."""
+        effect = self._sign * self._gain
+        effect = effect * self._ceiling / np.maximum(self._curvature * effect, self._ceiling)
+        return self._sign * as_reported(effect, self._curvature) - cost
+
+    def _past(self, bar: Floats) -> Floats:
+        """The chance of each cell together with an estimate above the bar."""
+        return quick_normal_cdf((self._gain - bar) / self._noise) * self._mass
 
     def _posterior_mean(self, estimate: Floats, value: Floats) -> Floats:
         """Of a value that each cell has, given an estimate for each design."""
@@ -107,7 +115,7 @@ class NextExperiment:
             :, None
         ]
 
-    def _break_even(self, net: Floats) -> Floats:
+    def _bar(self, net: Floats) -> Floats:
         """The estimate above which the posterior mean gain exceeds the cost, by bisection."""
         scale = self._noise.min(axis=1, keepdims=True)
         high = np.arcsinh(10 + np.abs(self._gain).max(axis=1, keepdims=True) / scale)

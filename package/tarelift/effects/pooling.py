@@ -61,13 +61,14 @@ class Pooled:
     """Arrays run along the metric's experiments.
 
     `std_error` and `test_sd` are on the corpus's scale. `stands_for` is the number of experiments run for
-    each one recorded.
+    each one recorded. `inflation` is as in `Unbiased`.
     """
 
     record: Record
     corpus: Corpus
     std_error: Floats
     test_sd: Floats
+    inflation: Floats
     habits: Habits
     stands_for: Floats
     shared: SharedError
@@ -143,7 +144,7 @@ def pool(record: Record, is_launched: Bools, method: str, level: float, without:
     shrunk = shrink(distribution, corpus.take(rows), *bars, record.sign, level, is_launched[rows])
     recorded = chance_of_record(habits, drawer.recorded[1, :: int(record.sign)][:2] if drawer else np.ones(2))
     given, distribution = (
-        (record, corpus, std_error, test_sd),
+        (record, corpus, std_error, test_sd, unbiased.inflation),
         replace(distribution, curvature=curvature or float(record.is_log)),
     )
     return Pooled(*given, habits, 1 / recorded, shared, distribution, quantiles, shrunk)

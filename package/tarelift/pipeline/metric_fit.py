@@ -10,6 +10,8 @@ from tarelift.bias.scale import as_reported, reported_moments
 from tarelift.bias.summaries import Columns
 from tarelift.decisions.corrections import corrections
 from tarelift.decisions.groups import describe_groups
+from tarelift.decisions.next_designs import usual_designs
+from tarelift.decisions.plans import plan_tests
 from tarelift.decisions.policies import ALPHAS, NextExperiment
 from tarelift.decisions.programme_summary import describe_effects, describe_wins
 from tarelift.effects.curves import NOISE_MULTIPLES, QUANTILES
@@ -26,7 +28,7 @@ from tarelift.tables.layouts import SCHEMAS
 _NEEDS_SIGNAL = {
     "metrics": ("share_improving", "false_win_rate", "exaggeration_ratio"),
     "effect_groups": ("share_improving",),
-    "launch_policies": ("false_launch_rate",),
+    "launch_policies": ("false_launch_rate", "break_even_cost"),
 }
 
 
@@ -57,6 +59,8 @@ def fit_metric(adjustment: Adjustment, metric: int, is_launched: Bools, is_hypot
         fit.findings = corrections(pooled, is_launched, settings.distribution_method, level)
         claimed = as_reported(adjustment.columns["adjusted_mean"][rows], is_log)
         codes = _describe(fit, pooled, is_win, claimed, settings.launch_cost, level)
+        units = table["control_n"].to_numpy() + table["treatment_n"].to_numpy()
+        fit.runs["plans"] = plan_tests(pooled, units, settings.launch_cost, settings.test_cost)
         codes += ["only_launches"] * bool(is_launched.all() and not is_hypothetical)
     of_totals = ["hypothetical_launches"] * is_hypothetical
     of_totals += [code for code in codes if code in ("too_few_experiments", "no_signal")]
@@ -73,7 +77,11 @@ def _describe(
     fit: MetricFit, pooled: Pooled, is_win: Bools, claimed: Floats, cost: float, level: float
 ) -> list[str]:
     """Fills in what follows from the distribution, and returns the codes of the metric's status."""
-    quantiles, curvature, upcoming = pooled.quantiles, pooled.curvature, NextExperiment(pooled)
+    quantiles, curvature, upcoming = (
+        pooled.quantiles,
+        pooled.curvature,
+        NextExperiment(pooled, usual_designs(pooled)),
+    )
     fit.distribution, fit.shrunk = pooled.distribution, shrunk_columns(pooled.shrunk, curvature)
     wins = describe_wins(is_win, claimed, fit.shrunk["shrunk_mean"], pooled.shrunk.prob_improves)
     prior_mean, prior_sd = reported_moments(*upcoming.normal_prior(), curvature)

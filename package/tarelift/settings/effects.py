@@ -17,6 +17,7 @@ class EffectSettings(Section):
     higher_is_better: bool | None = None
     significance_level: float = Field(default=0.05, gt=0, le=0.5)
     launch_cost: float = Field(default=0.0, ge=0)
+    test_cost: float = Field(default=0.0, ge=0)
     # Categories, numbers or dates of the experiments. One metric may name fewer of them, but no others.
     effect_covariates: list[str] = Field(default_factory=lambda: list(USUAL_COVARIATES), max_length=8)
 

@@ -63,6 +63,12 @@ SCHEMAS = {
         (TEXT, "metric rule"),
         (NUMBER, "alpha launch_rate expected_gain false_launch_rate"),
         (FLAG, "is_best"),
+        (NUMBER, "break_even_cost"),
+    ),
+    "plans": schema(
+        (TEXT, "metric"),
+        (NUMBER, "traffic_multiple traffic std_error prob_win expected_gain gain_per_traffic"),
+        (FLAG, "is_best"),
     ),
     "impact": schema(
         (TEXT, "metric team period status"),
