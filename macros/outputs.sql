@@ -68,6 +68,7 @@
 {#- Makes a node wait for every mart. dbt draws its edges before it knows the graph, so they are spelled out. -#}
 {% macro tarelift__after_marts() %}
     {% for name in [
+        'backtests',
         'bias',
         'bias_slopes',
         'calibration',

@@ -70,6 +70,13 @@ SCHEMAS = {
         (NUMBER, "traffic_multiple traffic std_error prob_win expected_gain gain_per_traffic"),
         (FLAG, "is_best"),
     ),
+    "backtests": schema(
+        (TEXT, "metric check_name holdout_id"),
+        (COUNT, "n n_totalled"),
+        (NUMBER, "claimed_total predicted_total predicted_lower predicted_upper realised_total"),
+        (NUMBER, "raw_coverage coverage"),
+        (TEXT, "verdict status"),
+    ),
     "impact": schema(
         (TEXT, "metric team period status"),
         (COUNT, "n_launches"),
