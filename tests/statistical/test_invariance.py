@@ -7,7 +7,7 @@ from tarelift import demo
 
 IN_UNITS = (
     "^(raw_(estimate|std_error|lower|upper)|adjusted_|shrunk_|expected_|bias_(mean|sd)|effect|prior_|claimed_"
-    "|observed$|simulated|fitted)"
+    "|observed$|simulated|fitted|break_even|gain_per|std_error$)"
 )
 TABLES = [
     "effects",
