@@ -5,19 +5,32 @@
 {% macro tarelift__fit_counts() %}
     {% set tally, counts = ref('tarelift', 'tarelift__int_tally'), [] %}
     {% set input_rows = ref('tarelift', 'tarelift__input_rows') %}
+    {% set used =
+        '(from ' ~ ref('tarelift', 'tarelift__int_matched') ~ " where input = 'experiments' and outcome = 'used')" %}
     {% for input, fitted in [('experiments', 'effects'), ('placebos', 'placebo_checks')] %}
         {% set own = " where input = '" ~ input ~ "'" %}
+        {% set merged = ' - ' ~ tarelift.tarelift__n_merged(used) if input == 'experiments' else '' %}
         {% do counts.extend([
             ('checked ' ~ input, 'select n_rows from ' ~ tally ~ own, 'select count(*) from ' ~ input_rows ~ own),
             (
                 'fitted ' ~ input,
                 'select count(*) from ' ~ tarelift.tarelift__stored(fitted),
-                'select n_used - n_controls from ' ~ tally ~ own,
+                'select n_used - n_controls' ~ merged ~ ' from ' ~ tally ~ own,
             ),
         ]) %}
     {% endfor %}
     {% do return(counts) %}
 {% endmacro %}
+
+
+{#- How many more `rows` there are than effects: an experiment has one, whatever its segments. -#}
+{% macro tarelift__n_merged(rows) -%}
+    (
+        select count(*) - count(distinct (metric, experiment_id, variant))
+        from {{ rows }} as estimates
+        semi join (from {{ rows }} where segment is not null) as segments using (metric, experiment_id, variant)
+    )
+{%- endmacro %}
 
 
 {#- The public tables against their own summary. -#}
@@ -36,15 +49,16 @@
             'select sum(n_set_aside) from ' ~ summary,
         ),
     ] %}
-    {% for name, input in [
-        ('tarelift__experiment_estimates', 'experiments'),
-        ('tarelift__effects', 'experiments'),
-        ('tarelift__placebo_estimates', 'placebos'),
+    {% set estimates = ref('tarelift', 'tarelift__experiment_estimates') %}
+    {% for name, input, merged in [
+        ('tarelift__experiment_estimates', 'experiments', '0'),
+        ('tarelift__effects', 'experiments', tarelift.tarelift__n_merged(estimates)),
+        ('tarelift__placebo_estimates', 'placebos', '0'),
     ] %}
         {% do counts.append((
             'rows in ' ~ name,
             'select count(*) from ' ~ ref('tarelift', name),
-            'select n_used - n_controls from ' ~ summary ~ " where input = '" ~ input ~ "'",
+            'select n_used - n_controls - ' ~ merged ~ ' from ' ~ summary ~ " where input = '" ~ input ~ "'",
         )) %}
     {% endfor %}
     {% do return(counts) %}

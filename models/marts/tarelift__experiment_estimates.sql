@@ -29,6 +29,8 @@ select
     rerun_of,
     holdout_id,
     period,
+    idea_id,
+    idea_variant,
     is_running,
     is_holdout
 from {{ ref('tarelift__int_matched') }}

@@ -91,6 +91,12 @@ models:
       - name: period
         data_type: varchar
         description: The totals' period, where the input gives one.
+      - name: idea_id
+        data_type: varchar
+        description: On a re-run, the experiment that its chain of re-runs began with.
+      - name: idea_variant
+        data_type: varchar
+        description: On a re-run, the variant of that experiment that it repeats.
       - name: is_running
         data_type: boolean
         description: Whether the experiment has yet to end, where the input says.

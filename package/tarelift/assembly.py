@@ -106,7 +106,8 @@ def _match(session: duckdb.DuckDBPyConnection, rows: pa.Table, set_aside: bool) 
     # A filter that is pushed into the scan of an Arrow table copies it.
     session.execute("set disabled_optimizers = 'filter_pushdown, join_filter_pushdown'")
     _register(session, "tarelift__input_rows", rows)
-    session.execute(f"create table tarelift__int_repeats as {_sql('int_repeats')}")
+    for model in ("int_repeats", "int_reruns"):
+        session.execute(f"create table tarelift__{model} as {_sql(model)}")
     session.execute(f"create view tarelift__int_checked as {_sql('int_checked')}")
     _register(session, "tarelift__int_matched", matched := _run(session, _sql("int_matched")))
     # A placebo that serves no experiment is sound in itself, and spoils nothing.

@@ -17,7 +17,7 @@ def schema(*runs: tuple[pa.DataType, str]) -> pa.Schema:
 # `is_ratio` marks a lift between positive means, which is modelled as a log ratio. `covariates` holds
 # the columns named by the bias settings, and `counts` control n and conversions, then the treatment's.
 # A NULL `df` is infinite. `effect_levels` and `effect_values` follow the settings' `listed_covariates`.
-# `segment` is NULL on a row of the whole experiment.
+# `segment` is NULL on a row of the whole experiment. `idea_id` and `idea_variant` name a re-run's original.
 _SHARED = (
     (NUMBER, "estimate std_error df"),
     (DATE, "date"),
@@ -34,7 +34,7 @@ EXPERIMENTS = schema(
     (pa.list_(TEXT), "effect_levels"),
     (pa.list_(NUMBER), "effect_values"),
     (NUMBER, "control_n treatment_n planned_share half_estimate half_std_error reach"),
-    (TEXT, "segment rerun_of holdout_id period"),
+    (TEXT, "segment rerun_of holdout_id period idea_id idea_variant"),
     (FLAG, "is_running is_holdout"),
 )
 PLACEBOS = schema(

@@ -61,7 +61,7 @@ class _Lessons:
 
 
 def remove_bias(
-    fit: BiasFit, groups: slice, rows: slice, curvature: float, moderation: Floats | float
+    fit: BiasFit, groups: slice, rows: slice | Ints, curvature: float, moderation: Floats | float
 ) -> Unbiased:
     """For the metric that has these groups and these experiments, on the scale of `curvature`.
 

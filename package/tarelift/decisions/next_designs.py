@@ -24,7 +24,7 @@ class Designs:
 
 def usual_designs(pooled: Pooled) -> Designs:
     """Equally likely, from the most precise to the least."""
-    corpus, (rows, to_end) = pooled.corpus, _typical_rows(pooled)
+    corpus, (rows, to_end) = pooled.first_runs, _typical_rows(pooled)
     noise, test_sd = (x[rows] * to_end[rows] for x in (corpus.noise, pooled.test_sd))
     placed = _place(pooled, rows, corpus.planned[rows])
     return Designs(placed, noise, test_sd, corpus.stretch[rows], corpus.chance[rows])
@@ -35,7 +35,7 @@ def scaled_designs(pooled: Pooled, multiples: Floats) -> tuple[Floats, Designs]:
 
     More traffic changes neither the ideas that are tested nor the spread of bias.
     """
-    corpus, (rows, to_end) = pooled.corpus, _typical_rows(pooled)
+    corpus, (rows, to_end) = pooled.first_runs, _typical_rows(pooled)
     median = _weighted_median(pooled.std_error * to_end, pooled.stands_for)
     ratio, offset = _place(pooled, rows, np.full(len(rows), median))
     kinds = np.array_split(np.lexsort((offset, ratio)), min(len(rows), _N_KINDS))
@@ -56,10 +56,10 @@ def scaled_designs(pooled: Pooled, multiples: Floats) -> tuple[Floats, Designs]:
 def _typical_rows(pooled: Pooled) -> tuple[Ints, Floats]:
     """Experiments at even quantiles of the noise, and the factor on each one's error had it run to plan."""
     to_end, n = (
-        np.minimum(pooled.corpus.planned / pooled.std_error, 1),
+        np.minimum(pooled.first_runs.planned / pooled.std_error, 1),
         min(len(pooled.std_error), _N_DESIGNS),
     )
-    order = np.argsort(pooled.corpus.noise * to_end, kind="stable")
+    order = np.argsort(pooled.first_runs.noise * to_end, kind="stable")
     run = np.cumsum(pooled.stands_for[order])
     return order[np.searchsorted(run, (np.arange(n) + 0.4999) / n * run[-1])], to_end
 
@@ -67,7 +67,7 @@ def _typical_rows(pooled: Pooled) -> tuple[Ints, Floats]:
 def _place(pooled: Pooled, rows: Ints, planned: Floats) -> Placed:
     covariates = [
         replace(x, values=np.full(len(rows), np.fmax.reduce(x.values)) if x.is_date else x.values[rows])
-        for x in pooled.corpus.covariates
+        for x in pooled.first_runs.covariates
     ]
     return pooled.distribution.trends.place(planned, covariates)
 

@@ -51,12 +51,14 @@ class Corpus:
     noise_variance_sd: float = 0.0
     independence: float = 1.0
     stopping_chance: float = 0.0
+    share_repeated: float = 0.0
 
     @property
     def ordinariness(self) -> float:
         """How far SIMEX holds. It adds normal noise, as if each test had one look and all were recorded."""
         wildness = float(np.mean(np.vecdot(self.chance, np.log(self.stretch) ** 2)))
-        return 1 - max(self.stopping_chance, self.drawer.chance if self.drawer else 0, ramp(wildness, 0, 0.1))
+        unusual = ramp(max(wildness, self.share_repeated), 0, 0.1)
+        return 1 - max(self.stopping_chance, self.drawer.chance if self.drawer else 0, unusual)
 
     @classmethod
     def plain(cls, estimate: Floats, std_error: Floats) -> Self:

@@ -19,6 +19,7 @@ from tarelift.effects.distribution import EffectDistribution, Quantiles
 from tarelift.effects.drawer import chance_of_record, weigh_drawer
 from tarelift.effects.habits import Habits, find_habits
 from tarelift.effects.noise import fit_curvature, moderate, student_mixture
+from tarelift.effects.reruns import with_repeats
 from tarelift.effects.sequential import is_past
 from tarelift.effects.shared_error import SharedError
 from tarelift.effects.shrinkage import Shrunk, shrink
@@ -35,7 +36,8 @@ class Record:
     A missing `std_error` is 0 and a missing `df` infinite. The errors as `planned` and at the `first` look
     are NaN where missing. `test_sd` is the error that the significance test assumes, and
     `sign` is 1 where higher is better and else -1. `experiment` numbers the rows, with arms alike.
-    `remove_bias` takes a curvature, and factors on the standard errors.
+    `remove_bias` takes a curvature, and factors on the standard errors. `repeats` holds any further runs of
+    these ideas, and the row here of each.
     """
 
     estimate: Floats
@@ -50,6 +52,7 @@ class Record:
     sign: float
     significance_level: float
     remove_bias: Callable[[float, Floats], Unbiased]
+    repeats: "tuple[Record, Ints] | None" = None
 
     @property
     def critical(self) -> float:
@@ -58,7 +61,7 @@ class Record:
 
 @dataclass(frozen=True)
 class Pooled:
-    """Arrays run along the metric's experiments.
+    """Arrays run along the metric's ideas. `corpus` pools the runs of each, and `first_runs` has only one.
 
     `std_error` and `test_sd` are on the corpus's scale. `stands_for` is the number of experiments run for
     each one recorded. `inflation` is as in `Unbiased`.
@@ -66,6 +69,7 @@ class Pooled:
 
     record: Record
     corpus: Corpus
+    first_runs: Corpus
     std_error: Floats
     test_sd: Floats
     inflation: Floats
@@ -136,15 +140,17 @@ def pool(record: Record, is_launched: Bools, method: str, level: float, without:
     bias, drawer = as_modelled(record.estimate, std_error, curvature)[0] - corpus.estimate, None
     if without != "missing_losers":
         drawer = weigh_drawer(corpus, habits, bias, planned / std_error, record.sign)
-    corpus = replace(corpus, drawer=drawer)
+    # How tests are run shows in the first runs, since a result decides whether there is another.
+    first_runs = replace(corpus, drawer=drawer)
+    corpus = _with_repeats(first_runs, record, curvature, corpus.shift_sd, without)
     distribution, quantiles = fit_distribution(corpus, method, level, without != "effects_follow_std_error")
     shift_variance = shared.posterior_variance(spread**2 / (spread**2 + noise**2))
     rows = is_launched if without else slice(None)
-    bars = (record.critical * test_sd)[rows], shift_variance[rows]
+    bars = (record.critical * test_sd * (corpus.noise / noise))[rows], shift_variance[rows]
     shrunk = shrink(distribution, corpus.take(rows), *bars, record.sign, level, is_launched[rows])
     recorded = chance_of_record(habits, drawer.recorded[1, :: int(record.sign)][:2] if drawer else np.ones(2))
     given, distribution = (
-        (record, corpus, std_error, test_sd, unbiased.inflation),
+        (record, corpus, first_runs, std_error, test_sd, unbiased.inflation),
         replace(distribution, curvature=curvature or float(record.is_log)),
     )
     return Pooled(*given, habits, 1 / recorded, shared, distribution, quantiles, shrunk)
@@ -152,14 +158,36 @@ def pool(record: Record, is_launched: Bools, method: str, level: float, without:
 
 def shrink_new(distribution: EffectDistribution, record: Record, level: float) -> Shrunk:
     """Experiments that the fit never saw."""
-    corpus, unbiased, std_error, test_sd = _as_corpus(record, 0 if record.is_log else distribution.curvature)
-    # The part of a group's error that moved the whole distribution is not this estimate's own.
-    shared = np.full_like(corpus.noise, distribution.shift_sd**2)
-    noise = np.sqrt(corpus.noise**2 + np.maximum(unbiased.group_variance - shared, 0))
-    corpus = replace(
-        corpus, noise=noise, planned=np.where(np.isnan(record.planned), std_error, record.planned)
-    )
+    corpus, test_sd = new_corpus(distribution, record)
+    shared = np.full_like(test_sd, distribution.shift_sd**2)
     return shrink(distribution, corpus, record.critical * test_sd, shared, record.sign, level, None)
+
+
+def new_corpus(distribution: EffectDistribution, record: Record) -> tuple[Corpus, Floats]:
+    """On the distribution's scale, with each idea's runs pooled. Then `test_sd` on that scale."""
+    curvature = 0 if record.is_log else distribution.curvature
+    first_runs, test_sd = _beside_the_fit(record, curvature, distribution.shift_sd)
+    corpus = _with_repeats(first_runs, record, curvature, distribution.shift_sd)
+    return corpus, test_sd * (corpus.noise / first_runs.noise)
+
+
+def _with_repeats(
+    first: Corpus, record: Record, curvature: float, shift_sd: float, without: str = ""
+) -> Corpus:
+    if not record.repeats:
+        return first
+    repeats, idea = record.repeats
+    return with_repeats(first, _beside_the_fit(repeats, curvature, shift_sd, without)[0], idea)
+
+
+def _beside_the_fit(
+    record: Record, curvature: float, shift_sd: float, without: str = ""
+) -> tuple[Corpus, Floats]:
+    corpus, unbiased, std_error, test_sd = _as_corpus(record, curvature, without)
+    # The part of a group's error that moved the whole distribution is not this estimate's own.
+    noise = np.sqrt(corpus.noise**2 + np.maximum(unbiased.group_variance - shift_sd**2, 0))
+    planned = np.where(np.isnan(record.planned), std_error, record.planned)
+    return replace(corpus, noise=noise, planned=planned), test_sd
 
 
 def _as_corpus(

@@ -40,12 +40,16 @@ class Adjustment:
         levels = np.array([settings.significance_level for settings in self.estimates.metric_settings])
         return self.columns["one_sided_p_value"] < levels[self.estimates.experiments.metric] / 2
 
-    def unbiased(self, metric: int, curvature: float = 0, moderation: Floats | float = 1) -> Unbiased:
-        """On the scale of `curvature`, with the experiments' standard errors times `moderation`."""
+    def unbiased(
+        self, metric: int, curvature: float = 0, moderation: Floats | float = 1, rows: Ints | None = None
+    ) -> Unbiased:
+        """Of the metric's `rows` of the estimate table, or of all. On the scale of `curvature`, with their
+        standard errors times `moderation`."""
         selection, fit = self._parts[metric]
         codes = selection.group_metric, selection.experiment_metric
-        groups, rows = (self.estimates.span(metric, code) for code in codes)
-        return remove_bias(fit, groups, rows, curvature, moderation)
+        groups, own = (self.estimates.span(metric, code) for code in codes)
+        places = own if rows is None else rows + (own.start - self.estimates.rows_of(metric).start)
+        return remove_bias(fit, groups, places, curvature, moderation)
 
 
 def adjust(estimates: Estimates) -> Adjustment:

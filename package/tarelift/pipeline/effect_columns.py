@@ -1,5 +1,8 @@
 """The effects table: each experiment raw, adjusted and shrunk."""
 
+from collections.abc import Iterable
+from itertools import product
+
 import numpy as np
 import pyarrow as pa
 
@@ -10,12 +13,13 @@ from tarelift.bias.summaries import Columns
 from tarelift.effects.shrinkage import Shrunk
 from tarelift.findings import FINDINGS
 from tarelift.pipeline.adjustment import Adjustment
+from tarelift.pipeline.ideas import Ideas
 from tarelift.pipeline.selection import degrees_of_freedom
 from tarelift.schema import TEXT
 from tarelift.tables.conversion import join_statuses, to_table
 from tarelift.tables.layouts import SCHEMAS
 
-_TOO_FEW = FINDINGS["too_few_experiments"].message
+_WHY_NOT_SHRUNK = "", FINDINGS["too_few_experiments"].message, "not shrunk: a holdout"
 SHRUNK_COLUMNS = (
     "shrunk_mean shrunk_sd shrunk_lower shrunk_upper prob_improves expected_loss power replication_prob"
 )
@@ -29,8 +33,10 @@ def shrunk_columns(shrunk: Shrunk, curvature: float) -> Columns:
     return dict(zip(SHRUNK_COLUMNS.split(), values, strict=True))
 
 
-def effects_table(adjustment: Adjustment, shrunk: dict[int, Columns], is_launched: Bools) -> pa.Table:
-    """`shrunk` holds the `shrunk_columns` of each metric that has a distribution."""
+def effects_table(
+    adjustment: Adjustment, shrunk: Iterable[tuple[Ideas, Columns]], is_launched: Bools
+) -> pa.Table:
+    """`shrunk` holds the ideas of each metric that has a distribution, with their `shrunk_columns`."""
     estimates, adjusted = adjustment.estimates, adjustment.columns
     experiments, level = estimates.experiments, estimates.settings.interval_level
     table, n, is_log = experiments.table, len(experiments.table), estimates.is_log[experiments.metric]
@@ -62,15 +68,17 @@ def effects_table(adjustment: Adjustment, shrunk: dict[int, Columns], is_launche
         "is_running": estimates.is_running,
         "is_holdout": estimates.is_holdout,
     }
-    for metric, fitted in shrunk.items():
+    why_not = 1 + estimates.is_holdout
+    for ideas, fitted in shrunk:
+        why_not[ideas.rows] = 0
+        # Without any error to go by, an experiment has no adjusted posterior, and so no shrunk one.
+        lacks_error = np.isnan(adjusted["adjusted_mean"][ideas.rows])
         for name, values in fitted.items():
-            rows = estimates.rows_of(metric)
-            # Without any error to go by, an experiment has no adjusted posterior, and so no shrunk one.
-            columns[name][rows] = np.where(np.isnan(adjusted["adjusted_mean"][rows]), np.nan, values)
+            columns[name][ideas.rows] = np.where(lacks_error, np.nan, values[ideas.idea])
 
     status = pa.array(adjustment.status, TEXT).dictionary_encode()
-    notes = ("", _TOO_FEW, "no standard error given", f"{_TOO_FEW}; no standard error given")
-    wordings = [join_statuses(text, note) for text in status.dictionary.to_pylist() for note in notes]
-    note = ~np.isin(experiments.metric, list(shrunk)) + 2 * (experiments.std_error == 0)
+    notes = list(product(_WHY_NOT_SHRUNK, ("", "no standard error given")))
+    wordings = [join_statuses(text, *note) for text in status.dictionary.to_pylist() for note in notes]
+    note = 2 * why_not + (experiments.std_error == 0)
     columns["status"] = pa.array(wordings, TEXT).take(status.indices.to_numpy() * len(notes) + note)
     return to_table(columns, SCHEMAS["effects"])

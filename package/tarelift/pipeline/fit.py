@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from threadpoolctl import ThreadpoolController
 
-from tarelift.arrays import Bools
-from tarelift.decisions.launches import best_winners
 from tarelift.effects.distribution import EffectDistribution
-from tarelift.pipeline.adjustment import Adjustment, adjust
+from tarelift.pipeline.adjustment import adjust
 from tarelift.pipeline.effect_columns import effects_table
 from tarelift.pipeline.indexing import index_estimates
-from tarelift.pipeline.metric_fit import fit_metric
+from tarelift.pipeline.launch_rows import find_launches
+from tarelift.pipeline.metric_fit import describe_metric
+from tarelift.pipeline.posteriors import shrink_metric
 from tarelift.pipeline.sample_ratios import sample_ratio_findings
 from tarelift.schema import TEXT
 from tarelift.settings import Settings
@@ -45,14 +45,17 @@ def fit_metrics(
     """
     estimates = index_estimates(experiments, placebos, settings)
     adjustment, names = adjust(estimates), estimates.metrics
-    is_launched, is_hypothetical = _launches(adjustment)
+    is_launched, is_hypothetical = find_launches(adjustment)
     unwanted = set() if wanted is None else set(names) - set(wanted)
-    fits = {
-        metric: fit_metric(adjustment, metric, is_launched, bool(is_hypothetical[metric]))
+    posteriors = (
+        shrink_metric(adjustment, metric, is_launched)
         for metric in np.unique(estimates.experiments.metric).tolist()
         if names[metric] not in unwanted
+    )
+    fits = {
+        own.metric: describe_metric(adjustment, own, bool(is_hypothetical[own.metric])) for own in posteriors
     }
-    shrunk = {metric: fit.shrunk for metric, fit in fits.items() if fit.shrunk}
+    shrunk = (part for fit in fits.values() for part in fit.shrunk)
     tables = {"effects": effects_table(adjustment, shrunk, is_launched), **adjustment.tables}
     for name in SCHEMAS.keys() - tables.keys():
         runs = [{"metric": names[m], **fit.runs[name]} for m, fit in fits.items() if name in fit.runs]
@@ -72,22 +75,3 @@ def fit_metrics(
         tables = {name: table.filter(~pc.field("metric").isin(unwanted)) for name, table in tables.items()}
     distributions = {names[m]: fit.distribution for m, fit in fits.items() if fit.distribution}
     return Fit({name: tables[name] for name in SCHEMAS}, distributions, adjustment.traces)
-
-
-def _launches(adjustment: Adjustment) -> tuple[Bools, Bools]:
-    """By experiment, whether it launched; by metric, whether that is only hypothetical."""
-    estimates, primary = adjustment.estimates, adjustment.estimates.settings.primary_metric
-    table, metric, n_metrics = (
-        estimates.experiments.table,
-        estimates.experiments.metric,
-        len(estimates.metrics),
-    )
-    flag, gain = table["is_launched"], estimates.sign[metric] * adjustment.columns["adjusted_mean"]
-    is_recorded = np.bincount(metric, flag.is_valid().to_numpy(), n_metrics) > 0
-    inferred = best_winners(adjustment.is_win, gain, estimates.experiment * n_metrics + metric)
-    if primary is not None:
-        variant = pc.dictionary_encode(table["variant"].combine_chunks()).indices.to_numpy()
-        arm = estimates.experiment * len(table) + variant
-        inferred = np.isin(arm, arm[inferred & pc.equal(table["metric"], primary).to_numpy()])
-    is_launched = np.where(is_recorded[metric], flag.fill_null(False).to_numpy(), inferred)
-    return is_launched, ~is_recorded & (primary is None)

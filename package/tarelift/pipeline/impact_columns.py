@@ -1,7 +1,6 @@
-"""What a metric's launches claimed and what they likely delivered, by team and quarter."""
+"""What a metric's launches claimed and what they likely delivered, by team and period."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from itertools import product
 from typing import Any
 
@@ -10,35 +9,40 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.special import ndtri
 
-from tarelift.arrays import Bools, Floats, Ints
+from tarelift.arrays import Ints
+from tarelift.bias.scale import reported_moments
 from tarelift.decisions.impact import total_sds
-from tarelift.effects.pooling import Pooled
+from tarelift.pipeline.indexing import Estimates
+from tarelift.pipeline.posteriors import Posteriors
 
 
-def impact_rows(
-    experiments: pa.Table, is_launched: Bools, pooled: Pooled | None, shrunk_mean: Floats, level: float
-) -> dict[str, Any]:
-    """A row for each team and period that ran an experiment, after the totals over them."""
-    launched, columns = np.flatnonzero(is_launched), defaultdict[str, list](list)
-    everything = (["all"], np.zeros(len(experiments), dtype=np.int64))
-    by_team, by_period = [everything], [everything]
-    if (team := experiments["team"]).null_count < len(team):
-        by_team.append(_labelled(team, lambda name: "all (team)" if name == "all" else name))
-    if (date := experiments["date"]).null_count < len(date):
-        quarter = pc.add(pc.multiply(pc.year(date), 10), pc.quarter(date))
-        by_period.append(_labelled(quarter, lambda code: f"{code // 10}-Q{code % 10}"))
+def impact_rows(estimates: Estimates, posteriors: Posteriors) -> dict[str, Any]:
+    """A row for each team and period that finished an experiment, after the totals over them."""
+    pooled, rows, level = posteriors.pooled, posteriors.counted, estimates.settings.interval_level
+    if not len(rows):
+        return {"team": "all", "period": "all", "n_launches": 0, "claimed_total": 0}
+    launched, columns = np.flatnonzero(posteriors.is_launched), defaultdict[str, list](list)
+    table, everything = estimates.experiments.table, (["all"], np.zeros(len(rows), dtype=np.int64))
+    by_team, by_period = (
+        [everything, _labelled(labels, name)]
+        if (labels := column.take(rows)).null_count < len(rows)
+        else [everything]
+        for name, column in (("team", table["team"]), ("period", estimates.period))
+    )
+    claimed = table["estimate"].take(rows[launched]).to_numpy()
     for (teams, team_code), (periods, period_code) in product(by_team, by_period):
         present, place = np.unique(team_code * len(periods) + period_code, return_inverse=True)
         place, n = place[launched], len(present)
         total = margin = np.full(n, np.nan)
         if pooled:
-            total = np.bincount(place, shrunk_mean[launched], n)
+            means = reported_moments(pooled.shrunk.mean, pooled.shrunk.sd, pooled.curvature)[0]
+            total = np.bincount(place, means[launched], n)
             margin = ndtri((1 + level) / 2) * total_sds(pooled, launched, place, n)
         found = {
             "team": [teams[code // len(periods)] for code in present],
             "period": [periods[code % len(periods)] for code in present],
             "n_launches": np.bincount(place, minlength=n),
-            "claimed_total": np.bincount(place, experiments["estimate"].to_numpy()[launched], n),
+            "claimed_total": np.bincount(place, claimed, n),
             "shrunk_total": total,
             "shrunk_total_lower": total - margin,
             "shrunk_total_upper": total + margin,
@@ -48,9 +52,10 @@ def impact_rows(
     return columns
 
 
-def _labelled(column: pa.ChunkedArray, label: Callable[[Any], str]) -> tuple[list[str], Ints]:
+def _labelled(column: pa.ChunkedArray, name: str) -> tuple[list[str], Ints]:
     """The sorted labels, and each row's place among them."""
     coded = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode")
-    labels = ["unknown" if value is None else label(value) for value in coded.dictionary.to_pylist()]
+    renamed = {None: "unknown", "all": f"all ({name})"}
+    labels = [renamed.get(value, value) for value in coded.dictionary.to_pylist()]
     distinct, place = np.unique(labels, return_inverse=True)
     return distinct.tolist(), place[coded.indices.to_numpy()]

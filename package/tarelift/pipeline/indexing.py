@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from tarelift.arrays import Bools, Floats, Ints
 from tarelift.bias.scale import as_modelled
 from tarelift.errors import InputError
+from tarelift.pipeline.ideas import Ideas
+from tarelift.pipeline.segment_rows import part_segments
 from tarelift.schema import TEXT
 from tarelift.settings import Settings
 
@@ -27,9 +29,14 @@ class Rows:
 
 @dataclass(frozen=True)
 class Estimates:
-    """Rows are sorted by metric. `groups` lists each metric and placebo group, sorted likewise."""
+    """Rows are sorted by metric. `groups` lists each metric and placebo group, sorted likewise.
+
+    `experiments` are whole ones. `segment_parent` is the row there of each of the `segments`.
+    """
 
     experiments: Rows
+    segments: pa.Table
+    segment_parent: Ints
     placebos: Rows
     metrics: list[str]
     is_log: Bools
@@ -74,7 +81,52 @@ class Estimates:
 
     @cached_property
     def is_holdout(self) -> Bools:
-        return self.experiments.table["is_holdout"].fill_null(False).to_numpy()
+        """Without a flag, a row is one if another of its metric names it in `holdout_id`."""
+        table, metric = self.experiments.table, self.experiments.metric
+        is_named = np.zeros(len(table), dtype=bool)
+        if table["holdout_id"].null_count < len(table):
+            ids = table["experiment_id"].unique()
+            named = pc.index_in(table["holdout_id"], ids).fill_null(-1).to_numpy()
+            is_other = (named >= 0) & (named != self.experiment)
+            is_named = np.isin(self.experiment + len(ids) * metric, (named + len(ids) * metric)[is_other])
+        return pc.coalesce(table["is_holdout"], pa.array(is_named)).to_numpy()
+
+    @cached_property
+    def idea(self) -> Ints:
+        """By row, a number that the runs and metrics of one variant share."""
+        table = self.experiments.table
+        _, first = _encode(pc.coalesce(table["idea_id"], table["experiment_id"]))
+        arms, arm = _encode(pc.coalesce(table["idea_variant"], table["variant"]))
+        return first * len(arms) + arm
+
+    @cached_property
+    def turn(self) -> Ints:
+        """By row, a number that orders an idea's runs: the original, then its re-runs by date."""
+        table = self.experiments.table
+        day = table["date"].cast(pa.int32()).fill_null(2**31 - 1).to_numpy().astype(np.int64)
+        return day + 2**32 * table["idea_id"].is_valid().to_numpy()
+
+    @cached_property
+    def finished(self) -> Ideas:
+        """What the fits learn from and the totals count."""
+        return self.ideas(~self.is_running, np.zeros_like(self.is_running))
+
+    @cached_property
+    def running(self) -> Ideas:
+        """A running re-run is read beside its idea's finished runs, whose own results it leaves alone."""
+        return self.ideas(self.is_running, ~self.is_running)
+
+    def ideas(self, is_shown: Bools, informs: Bools) -> Ideas:
+        """As for `Ideas.of`. A holdout is no idea."""
+        return Ideas.of(
+            self._idea_of_metric, self.turn, is_shown & ~self.is_holdout, informs & ~self.is_holdout
+        )
+
+    @cached_property
+    def _idea_of_metric(self) -> Ints:
+        if self.experiments.table["idea_id"].null_count == len(self.experiments.table):
+            return np.arange(len(self.experiments.table))
+        return np.unique(self.idea * len(self.metrics) + self.experiments.metric, return_inverse=True)[1]
 
     @cached_property
     def period(self) -> pa.ChunkedArray:
@@ -93,9 +145,7 @@ class Estimates:
 
 def index_estimates(experiments: pa.Table, placebos: pa.Table, settings: Settings) -> Estimates:
     """Sorting first makes every sum, and so every result, independent of the rows' order."""
-    experiments = experiments.sort_by(
-        [(name, "ascending") for name in ("metric", "experiment_id", "variant")]
-    )
+    experiments, segments, parent = part_segments(experiments)
     order = ("metric", "placebo_group", "estimate", "std_error", "true_effect", "placebo_id", "paired_with")
     placebos = placebos.sort_by([(name, "ascending") for name in order])
     tables = experiments, placebos
@@ -120,7 +170,9 @@ def index_estimates(experiments: pa.Table, placebos: pa.Table, settings: Setting
         Rows(table, metric_codes[part], group[part], estimate[part], std_error[part])
         for table, part in zip(tables, parts, strict=True)
     )
-    return Estimates(first, second, metrics.to_pylist(), is_log, groups, group_metric, settings)
+    return Estimates(
+        first, segments, parent, second, metrics.to_pylist(), is_log, groups, group_metric, settings
+    )
 
 
 def _encode(*columns: pa.ChunkedArray) -> tuple[pa.Array, Ints]:

@@ -15,13 +15,15 @@ from tarelift.decisions.plans import plan_tests
 from tarelift.decisions.policies import ALPHAS, NextExperiment
 from tarelift.decisions.programme_summary import describe_effects, describe_wins
 from tarelift.effects.curves import NOISE_MULTIPLES, QUANTILES
-from tarelift.effects.distribution import MIN_EXPERIMENTS, EffectDistribution
-from tarelift.effects.pooling import Pooled, pool
+from tarelift.effects.distribution import EffectDistribution
+from tarelift.effects.pooling import Pooled
 from tarelift.findings import status_of
 from tarelift.pipeline.adjustment import Adjustment
 from tarelift.pipeline.effect_columns import shrunk_columns
+from tarelift.pipeline.ideas import Ideas
 from tarelift.pipeline.impact_columns import impact_rows
-from tarelift.pipeline.records import read_record
+from tarelift.pipeline.posteriors import Posteriors
+from tarelift.tables.conversion import take_rows
 from tarelift.tables.layouts import SCHEMAS
 
 # Without a signal these would only repeat the prior.
@@ -38,36 +40,39 @@ class MetricFit:
 
     runs: dict[str, dict[str, Any]] = field(default_factory=dict)
     findings: dict[str, float] = field(default_factory=dict)
-    shrunk: Columns = field(default_factory=dict)
+    shrunk: list[tuple[Ideas, Columns]] = field(default_factory=list)
     distribution: EffectDistribution | None = None
 
 
-def fit_metric(adjustment: Adjustment, metric: int, is_launched: Bools, is_hypothetical: bool) -> MetricFit:
-    estimates, fit, pooled = adjustment.estimates, MetricFit(), None
-    rows, settings = estimates.rows_of(metric), estimates.metric_settings[metric]
-    table, is_log = estimates.experiments.table[rows], bool(estimates.is_log[metric])
-    is_win, is_launched, level = adjustment.is_win[rows], is_launched[rows], settings.interval_level
+def describe_metric(adjustment: Adjustment, posteriors: Posteriors, is_hypothetical: bool) -> MetricFit:
+    estimates, fit, metric, pooled = adjustment.estimates, MetricFit(), posteriors.metric, posteriors.pooled
+    first, settings = posteriors.finished.first, estimates.metric_settings[metric]
+    is_log, level = bool(estimates.is_log[metric]), settings.interval_level
+    is_win, is_launched = adjustment.is_win[first], posteriors.is_launched
     fit.runs["metrics"] = summary = {
-        "n_experiments": len(table),
+        "n_experiments": len(first),
         "higher_is_better": bool(estimates.sign[metric] > 0),
         "modelled_as": "log ratio" if is_log else "given",
-        "observed_win_rate": is_win.mean(),
+        "observed_win_rate": is_win.mean() if len(first) else np.nan,
     }
     codes = ["too_few_experiments"]
-    if len(table) >= MIN_EXPERIMENTS:
-        pooled = pool(read_record(adjustment, metric), is_launched, settings.distribution_method, level)
+    if pooled:
         fit.findings = corrections(pooled, is_launched, settings.distribution_method, level)
-        claimed = as_reported(adjustment.columns["adjusted_mean"][rows], is_log)
+        fit.shrunk.append((posteriors.finished, shrunk_columns(pooled.shrunk, pooled.curvature)))
+        if posteriors.running_shrunk:
+            fit.shrunk.append(
+                (posteriors.running, shrunk_columns(posteriors.running_shrunk, pooled.curvature))
+            )
+        claimed = as_reported(adjustment.columns["adjusted_mean"][first], is_log)
         codes = _describe(fit, pooled, is_win, claimed, settings.launch_cost, level)
+        table = take_rows(estimates.experiments.table, first)
         units = table["control_n"].to_numpy() + table["treatment_n"].to_numpy()
         fit.runs["plans"] = plan_tests(pooled, units, settings.launch_cost, settings.test_cost)
         codes += ["only_launches"] * bool(is_launched.all() and not is_hypothetical)
     of_totals = ["hypothetical_launches"] * is_hypothetical
     of_totals += [code for code in codes if code in ("too_few_experiments", "no_signal")]
     summary["status"] = status_of(*codes)
-    fit.runs["impact"] = impact_rows(
-        table, is_launched, pooled, fit.shrunk.get("shrunk_mean", np.empty(0)), level
-    )
+    fit.runs["impact"] = impact_rows(estimates, posteriors)
     fit.runs["impact"]["status"] = status_of(*of_totals)
     fit.findings |= dict.fromkeys(codes + of_totals, np.nan)
     return fit
@@ -82,10 +87,13 @@ def _describe(
         pooled.curvature,
         NextExperiment(pooled, usual_designs(pooled)),
     )
-    fit.distribution, fit.shrunk = pooled.distribution, shrunk_columns(pooled.shrunk, curvature)
-    wins = describe_wins(is_win, claimed, fit.shrunk["shrunk_mean"], pooled.shrunk.prob_improves)
+    fit.distribution, shrunk_mean = (
+        pooled.distribution,
+        reported_moments(pooled.shrunk.mean, pooled.shrunk.sd, curvature)[0],
+    )
+    wins = describe_wins(is_win, claimed, shrunk_mean, pooled.shrunk.prob_improves)
     prior_mean, prior_sd = reported_moments(*upcoming.normal_prior(), curvature)
-    fit.runs["metrics"] |= describe_effects(pooled, fit.shrunk["shrunk_mean"], level) | wins
+    fit.runs["metrics"] |= describe_effects(pooled, shrunk_mean, level) | wins
     fit.runs["metrics"] |= {
         "median_power": upcoming.median_power(),
         "prior_mean": prior_mean,

@@ -10,7 +10,7 @@ from tarelift.errors import InputError, suggest
 from tarelift.pipeline.adjustment import adjust
 from tarelift.pipeline.effect_columns import effects_table, shrunk_columns
 from tarelift.pipeline.indexing import index_estimates
-from tarelift.pipeline.records import read_record
+from tarelift.pipeline.records import read_ideas
 from tarelift.settings import Settings
 
 
@@ -38,10 +38,12 @@ def apply_distributions(
         experiments = experiments.set_column(experiments.schema.get_field_index(name), name, column)
 
     estimates = index_estimates(experiments, placebos, settings)
-    adjustment, shrunk = adjust(estimates), {}
-    for metric in np.unique(estimates.experiments.metric).tolist():
-        distribution = distributions[estimates.metrics[metric]]
-        result = shrink_new(distribution, read_record(adjustment, metric), settings.interval_level)
-        shrunk[metric] = shrunk_columns(result, distribution.curvature)
+    adjustment, shrunk = adjust(estimates), []
+    is_new = np.ones(len(estimates.experiments.table), dtype=bool)
+    new = estimates.ideas(is_new, ~is_new)
+    for metric in np.unique(estimates.experiments.metric[new.first]).tolist():
+        distribution, ideas = distributions[estimates.metrics[metric]], new.within(estimates.rows_of(metric))
+        result = shrink_new(distribution, read_ideas(adjustment, metric, ideas), settings.interval_level)
+        shrunk.append((ideas, shrunk_columns(result, distribution.curvature)))
     is_launched = estimates.experiments.table["is_launched"].fill_null(False).to_numpy()
     return effects_table(adjustment, shrunk, is_launched)

@@ -32,6 +32,7 @@ from placebo_estimates
 """
 _EXPERIMENTS = """
 select metric, placebo_group, experiment_id as name, variant, estimate, std_error from experiment_estimates
+where segment is null
 """
 
 # Finding each metric's cut-off first spares a sort of every row.
@@ -47,9 +48,10 @@ kept as (
     from keyed join cutoffs using (metric) where key >= cutoff
     qualify row_number() over (partition by metric order by key desc, experiment_id, variant) <= $most
 )
-select kept.*, given.team, given.date, given.is_launched is not null as is_recorded
+select kept.*, (metric, experiment_id, variant) in (
+    select (metric, experiment_id, variant) from experiment_estimates where is_launched is not null
+) as is_recorded
 from kept
-join experiment_estimates as given using (metric, experiment_id, variant)
 order by key desc, experiment_id, variant
 """
 

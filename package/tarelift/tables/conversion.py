@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from tarelift.arrays import Floats, Ints
 from tarelift.schema import NUMBER
 
 _RUN = np.ndarray, list, tuple
@@ -37,6 +38,17 @@ def stack(parts: Sequence[Mapping[str, Any]], layout: pa.Schema) -> pa.Table:
             np.concatenate(runs, dtype=float, casting="unsafe") if is_number else [*chain(*runs)]
         )
     return to_table(columns, layout)
+
+
+def as_numbers(column: pa.ChunkedArray) -> Floats:
+    """NULL becomes NaN."""
+    return column.cast(NUMBER).fill_null(np.nan).to_numpy()
+
+
+def take_rows(table: pa.Table, rows: Ints) -> pa.Table:
+    """`rows` ascend. Usually they skip none, and then nothing is copied."""
+    is_whole = len(rows) and rows[-1] - rows[0] == len(rows) - 1
+    return table.slice(rows[0], len(rows)) if is_whole else table.take(rows)
 
 
 def join_statuses(*statuses: str) -> str:

@@ -51,7 +51,7 @@ def take_fingerprints(con: DuckDBPyConnection, used: str, settings: Settings) ->
     )
     found = con.sql(f"""
         select metric, count_if(input = 'experiments'), count_if(input = 'placebos'),
-            count_if(input = 'experiments' and is_launched is not null) = 0, {totals}
+            count_if(input = 'experiments' and segment is null and is_launched is not null) = 0, {totals}
         from ({used}) group by metric order by metric
     """).fetchall()
     probe = con.sql("select hash('a text of some length', 0.1::double, date '2000-01-01', [true], null)")
