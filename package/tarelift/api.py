@@ -79,6 +79,7 @@ def _estimate(table: Any, kind: str, settings: Settings) -> "Estimated":
 
     if not is_on_spark(table):
         return estimate_design(table, kind, settings)
-    from tarelift.runners.spark.data_frames import apply_in_cluster, as_ibis
+    from tarelift.runners.spark.data_frames import apply_in_cluster, as_frame, as_ibis, session_restored
 
-    return estimate_design(as_ibis(table), kind, settings, apply_in_cluster)
+    with session_restored(as_frame(table).sparkSession):
+        return estimate_design(as_ibis(table), kind, settings, apply_in_cluster)

@@ -11,10 +11,11 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from tarelift import InputError
+from tarelift import InputError, analyze
 from tarelift.estimates.read import open_table
 from tarelift.io import limits
 from tarelift.io.cells import CellReader
+from tarelift.io.files import temp_view
 from tarelift.settings import Settings
 from tests.inputs.reading import problems, read, saved
 
@@ -145,6 +146,50 @@ def test_a_folder_supplies_only_the_columns_that_its_files_lack(tmp_path, ending
     found = read(tmp_path / f"**/*.{ending}")
     assert found.date.tolist() == [date(2025, 3, 4), date(2027, 1, 3), date(2027, 1, 4)]
     assert found.team.fillna("none").tolist() == ["007", "none", "it's ours"]
+
+
+def test_a_time_s_zone_may_be_spelt_in_any_way(tmp_path):
+    spellings = [
+        *("2026-03-01 04:00:00.000 -0800", "2026-03-01 04:00-08", "2026-03-01T17:30:00+05:30"),
+        *("2026-03-01 12:00:00 UTC", "2026-03-01 12:00:00.000 Z", "2026-03-01 04:00:00 America/Los_Angeles"),
+        *("Sun, 01 Mar 2026 04:00:00 -0800", "1 Mar 2026 8:30 AM -03:30", "01.03.2026 13:00 UTC+1"),
+        "Sun Mar 01 2026 04:00:00 GMT-0800 (Pacific Standard Time)",
+    ]
+    rows = pd.DataFrame({"experiment_id": "a", "estimate": 1, "std_error": 1, "date": spellings})
+    noon = (date(2026, 3, 1) - date(1970, 1, 1)).days + 0.5
+    assert read(rows).snapshot.tolist() == [noon] * len(spellings)
+
+
+@pytest.mark.parametrize("given", ["", "/", "/**/*"])
+def test_a_warehouse_s_folder_of_shards(tmp_path, given):
+    folder = tmp_path / "results[1]" if given != "/**/*" else tmp_path / "results"
+    (folder / "_temporary").mkdir(parents=True)
+    rows = pd.DataFrame({"estimate": [1.0], "std_error": [1.0]})
+    rows.assign(experiment_id="a").to_parquet(folder / "0000_part_00")
+    rows.assign(experiment_id="b").to_csv(folder / "000000000001", index=False, compression="gzip")
+    rows.assign(experiment_id="c").to_csv(folder / "part-00002", index=False)
+    rows.assign(experiment_id="unfinished").to_csv(folder / "_temporary/part-00004", index=False)
+    saved(folder, "", "part-00003")
+    for marker in ("_SUCCESS", ".part-00002.crc", "_committed_123", "results_manifest"):
+        saved(folder, "{}", marker)
+    assert sorted(read(f"{folder}{given}").experiment_id) == ["a", "b", "c"]
+
+
+def test_a_delta_table_is_not_read_as_its_files(tmp_path):
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(InputError, match="deleted rows"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "unused", ["'POINT(1 2)'::geometry", "['POINT(1 2)'::geometry]", "timetz '10:00:00+01'"]
+)
+def test_an_unused_column_may_be_of_any_type(tmp_path, unused):
+    query = f"select 'a' as experiment_id, 1 as estimate, 2 as std_error, {unused} as area"
+    duckdb.sql(query).to_parquet(str(tmp_path / "a.parquet"))
+    assert read(tmp_path / "a.parquet").std_error.tolist() == [2]
+    assert analyze(duckdb.sql(query).to_arrow_table()).effects.raw_std_error.tolist() == [2]
+    assert temp_view(ibis.duckdb.connect(), query).to_pyarrow().num_rows == 1
 
 
 @pytest.mark.parametrize("coarse", ["decimal(38, 2)", "decimal(38, 0)", "bigint"])

@@ -108,6 +108,19 @@ def test_spark_equals_the_library_on_untidy_input(upload, seed, is_per_arm):
     assert_same_analysis(ours, tarelift.analyze(*frames, set_aside=True, **SETTINGS))
 
 
+def test_the_user_s_session_is_left_as_it_was(session):
+    own = {"spark.sql.session.timeZone": "Asia/Tokyo", "spark.sql.mapKeyDedupPolicy": "EXCEPTION"}
+    for name, value in own.items():
+        session.conf.set(name, value)
+    late = pd.to_datetime(["2026-03-31 20:00Z"])
+    rows = pd.DataFrame({"experiment_id": "a", "estimate": 1.0, "std_error": 1.0, "date": late})
+    analysis = tarelift.analyze(session.createDataFrame(rows))
+    with pytest.raises(tarelift.InputError, match="no column `outcome`"):
+        estimate_units(session.createDataFrame(rows))
+    assert {name: session.conf.get(name) for name in own} == own
+    assert str(analysis.experiment_estimates.date[0]) == "2026-03-31"
+
+
 def test_a_worker_s_refusal_reaches_the_user(upload):
     rows = pd.DataFrame(
         {"experiment_id": "a", "metric": ["m", "n"], "estimate": 1.0, "std_error": [1.0, 0.0]}

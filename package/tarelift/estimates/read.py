@@ -15,7 +15,7 @@ from tarelift.estimates.typed_columns import known_headers
 from tarelift.io import limits
 from tarelift.io.backends import to_arrow
 from tarelift.io.cells import CellReader
-from tarelift.io.files import open_files, unreadable
+from tarelift.io.files import open_files, temp_view, unreadable
 from tarelift.io.spellings import MACROS
 from tarelift.schema import DEFAULT_METRIC, REMAINDER, ROW, SOURCE
 from tarelift.settings import Settings
@@ -31,8 +31,8 @@ def as_given(con: ibis.BaseBackend, given: Any, name: str) -> Given:
     if not (frame := to_arrow(given)).num_columns:
         raise InputError(f"The {name} have no columns.")
     limits.refuse_many_rows(len(frame), f"the {name}")
-    con.con.register(name, frame)
-    return con.table(name)
+    con.con.register(f"{name}__given", frame)
+    return temp_view(con, f"from {name}__given", name)
 
 
 def open_table(con: ibis.BaseBackend, given: Given, setting: str, settings: Settings) -> ibis.Table:

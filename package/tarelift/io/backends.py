@@ -19,8 +19,8 @@ def to_arrow(frame: Any) -> pa.Table:
         return frame.to_pyarrow()
     if hasattr(frame, "select_dtypes"):
         # A spreadsheet's notes or ids come to pandas as numbers mixed with text, which Arrow refuses.
-        objects = [name for name, kind in frame.dtypes.items() if kind == "object"]
-        mixed = [name for name in objects if str in set(map(type, frame[name]))]
+        objects = [name for name, kind in frame.dtypes.items() if str(kind) in ("object", "geometry")]
+        mixed = [name for name in objects if any(map(_is_text, set(map(type, frame[name]))))]
         # DuckDB has no half-precision floats.
         kinds = dict.fromkeys(frame.select_dtypes("float16"), "float64") | dict.fromkeys(mixed, "string")
         frame = frame.astype(kinds) if kinds else frame
@@ -28,3 +28,8 @@ def to_arrow(frame: Any) -> pa.Table:
         return pa.table(frame)
     except (TypeError, ValueError) as error:
         raise InputError(f"Give a path, or a pandas, Polars, Arrow or Ibis table: {error}") from None
+
+
+def _is_text(kind: type) -> bool:
+    """Arrow refuses Shapely's shapes too, and they print as text."""
+    return kind is str or hasattr(kind, "__geo_interface__")

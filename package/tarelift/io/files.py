@@ -17,7 +17,7 @@ import ibis
 from tarelift.errors import InputError
 from tarelift.io import limits
 from tarelift.io.headers import column_names
-from tarelift.io.text_files import FileLayout, copy_sheet, copy_text
+from tarelift.io.text_files import FileLayout, copy_sheet, copy_text, starts_with
 from tarelift.schema import REMAINDER, ROW, SEMICOLONS, SOURCE, header_key
 from tarelift.sql import identifier, literal
 
@@ -25,6 +25,12 @@ _WORKBOOK = re.compile(r"(?i)(.*\.(?:xls[xmb]?|ods))(?:#(.+))?")
 _PARQUET = re.compile(r"(?i)\.(parquet|pq)\Z")
 _PARTITION = re.compile(r"(?<![^/])([^/=]+)=([^/]*)/")
 _FRACTION = re.compile(r"DECIMAL\(\d+, ?[1-9]")
+# Types that Ibis can't name, or only with an extension that it would download.
+_EXOTIC = re.compile(r"\bGEOMETRY\b|\bTIME WITH TIME ZONE")
+# What Spark, Hadoop and Redshift leave beside their shards, and Excel's lock files.
+_MARKER = re.compile(
+    r"_(SUCCESS|(common_)?metadata|(committed|started)_\w+)|.*(\.crc|manifest|_\$folder\$)|~\$.*"
+)
 
 
 def open_files(
@@ -48,7 +54,7 @@ def open_files(
     spellings: dict[str, str] = {}
     with TemporaryDirectory(prefix="tarelift") as scratch:
         groups: dict[FileLayout, dict[str, str]] = defaultdict(dict)
-        parquet = _parquet_layouts(con.con, [name for name in sources if _PARQUET.search(name)])
+        parquet = _parquet_layouts(con.con, list(filter(_is_parquet, sources)))
         for number, source in enumerate(sources):
             copy = Path(scratch, str(number))
             layout = parquet.get(source) or _copy(source, copy, role, encoding, known)
@@ -57,9 +63,12 @@ def open_files(
     return temp_view(con, " union all by name ".join(parts))
 
 
-def temp_view(con: ibis.BaseBackend, query: str) -> ibis.Table:
+def temp_view(con: ibis.BaseBackend, query: str, name: str | None = None) -> ibis.Table:
     """Ibis 12's own `sql` calls a method that DuckDB 2 lacks."""
-    name = f"tarelift__input_{uuid4().hex}"
+    name, rows = name or f"tarelift__input_{uuid4().hex}", con.con.sql(query)
+    kinds = zip(map(identifier, rows.columns), map(str, rows.types), strict=True)
+    if as_text := [f"{column}::varchar as {column}" for column, kind in kinds if _EXOTIC.search(kind)]:
+        query = f"select * replace ({', '.join(as_text)}) from ({query})"
     con.con.execute(f"create temp view {name} as {query}")
     return con.table(name)
 
@@ -76,16 +85,43 @@ def _expand(pattern: str, setting: str) -> list[str]:
     workbook = _WORKBOOK.fullmatch(pattern)
     stem, sheet = (workbook[1], pattern[workbook.end(1) :]) if workbook else (pattern, "")
     path = Path(stem).expanduser()
-    if path.is_dir():
-        raise InputError(f"`{setting}` names the folder {path}. Name its files, as in `{path / '*.csv'}`.")
-    paths = [path] if path.is_file() else map(Path, glob(str(path), recursive=True))
-    # Excel keeps a lock file beside each open workbook.
-    found = [f"{file}{sheet}" for file in paths if file.is_file() and not file.name.startswith("~$")]
+    paths = [path] if path.is_file() else _in_folder(path, setting) if path.is_dir() else _matching(str(path))
+    found = [f"{file}{sheet}" for file in paths]
     if not found:
         raise InputError(
             f"No file matches `{pattern}`, which `{setting}` names. Relative paths start at {Path.cwd()}."
         )
     return found
+
+
+def _in_folder(folder: Path, setting: str) -> list[Path]:
+    if any((folder / log).is_dir() for log in ("_delta_log", ".hoodie")) or any(
+        folder.glob("metadata/*.metadata.json")
+    ):
+        raise InputError(
+            f"`{setting}` names {folder}, a Delta, Hudi or Iceberg table, whose files include deleted rows. "
+            "Export it as plain Parquet."
+        )
+    return _matching(f"{escape(str(folder))}/**")
+
+
+def _matching(pattern: str) -> list[Path]:
+    """Spark keeps a task's unfinished files under `_temporary`, and an empty partition gives an empty one."""
+    return [
+        file
+        for file in map(Path, glob(pattern, recursive=True))
+        if file.is_file()
+        and not _MARKER.fullmatch(file.name)
+        and "_temporary" not in file.parts
+        and (not file.name.startswith("part-") or file.stat().st_size)
+    ]
+
+
+def _is_parquet(source: str) -> bool:
+    """Redshift's and BigQuery's shards may have no extension."""
+    return bool(_PARQUET.search(source)) or (
+        not _WORKBOOK.fullmatch(source) and starts_with(source, b"PAR1\x15")
+    )
 
 
 def _parquet_layouts(session: duckdb.DuckDBPyConnection, paths: list[str]) -> dict[str, FileLayout]:

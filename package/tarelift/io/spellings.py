@@ -8,6 +8,8 @@ _FALSE = "false f no n 0 0.0 falsch faux falso onwaar nein nee non"
 
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _DATES = ("%d %b %y", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%Y %m %d", "%b %Y", "%B %Y", "%Y %m")
+# A time's last digits, then its zone: the sign, hours and minutes of an offset, or a name for UTC.
+_ZONE = r"(?i)(:\d\d(?:\.\d+)?(?: ?[AP]M)?) ?(?:(?:UTC|GMT)?([-+])(\d\d?):?(\d\d)?|Z|UTC|GMT)(?: \(.*\))?\s*$"
 
 
 def _formats(order: str) -> list[str]:
@@ -80,7 +82,7 @@ create or replace temp macro tarelift_plausible(moment) as
 create or replace temp macro tarelift_iso_moment(cell) as
     case
         when cell not like '____-%' then null
-        when strlen(cell) > 16 and regexp_matches(cell, ':[\d.]+ ?[-+][\d:]+$')
+        when strlen(cell) > 16 and regexp_matches(cell, ':[\d.]+( ?[-+][\d:]+| \w+/\S+)$')
             then make_timestamp(epoch_us(try_cast(cell as timestamptz)))
         else try_cast(cell as timestamp)
     end;
@@ -117,9 +119,18 @@ create or replace temp macro tarelift_other_moment(cell, day_first) as
         )[1])
     );
 
+create or replace temp macro tarelift_offset(cell) as
+    list_transform([regexp_extract(cell, '{_ZONE}', ['digits', 'sign', 'hours', 'minutes'])], lambda zone:
+        to_minutes(if(zone.sign = '-', -1, 1) * (60 * ('0' || zone.hours)::int + ('0' || zone.minutes)::int))
+    )[1];
+
 -- Outside a `case`, DuckDB would work out the shared parts of the other spellings for every row.
 create or replace temp macro tarelift_moment(cell, day_first) as
-    coalesce(tarelift_iso_moment(cell), case when cell != '' then tarelift_other_moment(cell, day_first) end);
+    coalesce(tarelift_iso_moment(cell), case when cell != '' then
+        list_transform([if(contains(cell, ':'), regexp_replace(cell, '{_ZONE}', '\1'), cell)], lambda local_time:
+            coalesce(tarelift_iso_moment(local_time), tarelift_other_moment(local_time, day_first))
+        )[1] - if(contains(cell, ':'), tarelift_offset(cell), interval 0 minute)
+    end);
 
 -- Pads each run of digits, so that `week 9` sorts before `week 10`.
 create or replace temp macro tarelift_sort_key(cell) as

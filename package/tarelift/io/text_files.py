@@ -5,6 +5,7 @@ import io
 import re
 import zipfile
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, dropwhile, islice
@@ -85,6 +86,17 @@ def copy_sheet(path: str, sheet: str | None, role: str, copy: Path, known: Colle
     return FileLayout("delimited", ",", tuple(names), may_span_lines=True)
 
 
+def starts_with(path: str, magic: bytes) -> bool:
+    """False for a file that can't be opened, which reading it will report."""
+    with suppress(OSError), open(path, "rb") as file:
+        return file.read(len(magic)) == magic
+    return False
+
+
+def _open(path: str) -> pa.NativeFile:
+    return pa.input_stream(path, "gzip" if starts_with(path, b"\x1f\x8b") else "detect")
+
+
 def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
     for row in sheet.iter_rows() if sheet.height else ():
         yield [str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row]
@@ -97,7 +109,7 @@ def _decoded(path: str, named: str | None) -> Iterator[str]:
     encoding = named or chardet.detect(_sample(path), include_encodings=_ENCODINGS)["encoding"] or "utf-8"
     is_legacy = not named and not encoding.lower().startswith("utf")
     try:
-        with io.TextIOWrapper(pa.input_stream(path), encoding) as text:
+        with io.TextIOWrapper(_open(path), encoding) as text:
             while block := text.read(16 * _BLOCK) + text.readline(limits.LINE_BYTES):
                 if "\0" in block:
                     _refuse_line(path, encoding, "\0", "holds NULs: the file is damaged, or is not text.")
@@ -116,13 +128,13 @@ def _decoded(path: str, named: str | None) -> Iterator[str]:
 
 def _sample(path: str) -> bytes:
     """The file's start, and where it first leaves ASCII, which may be far down."""
-    with pa.input_stream(path) as raw:
+    with _open(path) as raw:
         blocks = iter(partial(raw.read, _BLOCK), b"")
         return b"".join([next(blocks, b""), *islice(dropwhile(bytes.isascii, blocks), 2)])
 
 
 def _refuse_line(path: str, encoding: str, mark: str, cause: str) -> NoReturn:
-    with io.TextIOWrapper(pa.input_stream(path), encoding, "replace") as text:
+    with io.TextIOWrapper(_open(path), encoding, "replace") as text:
         number = next((number for number, line in enumerate(text, 1) if mark in line), 1)
     fix = "Export it again as UTF-8 CSV or Parquet, or name its encoding in `tarelift_encoding`."
     raise InputError(f"Line {number} of {path} {cause} {fix}") from None

@@ -18,7 +18,7 @@ from tarelift.errors import InputError
 from tarelift.io.backends import is_on_spark
 from tarelift.pipeline.fit import fit_metrics
 from tarelift.pipeline.metric_sets import drawn_on
-from tarelift.runners.spark.data_frames import GROUP, as_frame, as_ibis, n_tasks
+from tarelift.runners.spark.data_frames import GROUP, as_frame, as_ibis, n_tasks, session_restored
 from tarelift.schema import ASSEMBLED, EXPERIMENTS, PLACEBOS, TEXT
 from tarelift.settings import Settings
 from tarelift.tables.layouts import SCHEMAS
@@ -50,10 +50,11 @@ def analyze_in_cluster(inputs: Mapping[str, Any], settings: Settings, set_aside:
     session = as_frame(next(filter(is_on_spark, inputs.values()))).sparkSession
     frames = {role: as_frame(table, session) for role, table in inputs.items() if table is not None}
     is_combined = "placebos" in frames and inputs["placebos"] is inputs.get("experiments")
-    tables = _assemble(frames, is_combined, settings, set_aside)
-    estimates = as_frame(tables["experiment_estimates"]), as_frame(tables["placebo_estimates"])
-    fitted = _fit(*estimates, settings)
-    findings = as_ibis(as_frame(fitted["findings"]).union(as_frame(tables["findings"])))
+    with session_restored(session):
+        tables = _assemble(frames, is_combined, settings, set_aside)
+        estimates = as_frame(tables["experiment_estimates"]), as_frame(tables["placebo_estimates"])
+        fitted = _fit(*estimates, settings)
+        findings = as_ibis(as_frame(fitted["findings"]).union(as_frame(tables["findings"])))
     return ClusterAnalysis(fitted | tables | {"findings": findings}, settings)
 
 

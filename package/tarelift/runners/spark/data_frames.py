@@ -1,6 +1,7 @@
 """Between Ibis tables and Spark data frames, with no row passing through the driver."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 from uuid import uuid4
 
@@ -14,6 +15,19 @@ from tarelift.estimates.ledger import ROWS, TEST
 from tarelift.io.backends import is_on_spark, to_arrow
 
 GROUP = "tarelift__group"
+_SET_BY_IBIS = ("spark.sql.session.timeZone", "spark.sql.mapKeyDedupPolicy")
+
+
+@contextmanager
+def session_restored(session: SparkSession) -> Iterator[None]:
+    """Ibis changes the settings of a session that it connects to. The queries made meanwhile keep its own."""
+    before = {name: session.conf.get(name) for name in _SET_BY_IBIS}
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if session.conf.get(name) != value:
+                session.conf.set(name, value)
 
 
 def as_frame(table: Any, session: SparkSession | None = None) -> DataFrame:
