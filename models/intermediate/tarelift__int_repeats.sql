@@ -87,7 +87,7 @@ tied as (
             estimate, std_error, true_effect, placebo_group, paired_with, date, team, is_launched,
             higher_is_better, is_ratio, covariates, counts, problem, df, planned_std_error, first_std_error,
             n_looks, effect_levels, effect_values, control_n, treatment_n, planned_share, half_estimate,
-            half_std_error, reach, rerun_of, holdout_id, period, is_running, is_holdout
+            half_std_error, reach, rerun_of, holdout_id, period, is_running, is_holdout, noise_correlations
         ) as content,
         case
             when min(content) over same_key != max(content) over same_key then 'conflict'

@@ -32,7 +32,8 @@ select
     idea_id,
     idea_variant,
     is_running,
-    is_holdout
+    is_holdout,
+    noise_correlations
 from {{ ref('tarelift__int_matched') }}
 where input = 'experiments' and outcome = 'used'
 order by metric, experiment_id, variant, segment

@@ -103,3 +103,6 @@ models:
       - name: is_holdout
         data_type: boolean
         description: Whether the row measures a set of launches together, where the input says.
+      - name: noise_correlations
+        data_type: struct(metric varchar, correlation double)[]
+        description: From unit rows, the correlation of this error with that of the variant on each other metric.

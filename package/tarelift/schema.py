@@ -7,6 +7,8 @@ import pyarrow as pa
 
 Form = tuple[str, ...]
 TEXT, NUMBER, COUNT, FLAG, DATE = pa.string(), pa.float64(), pa.int64(), pa.bool_(), pa.date32()
+# Of an estimate's error with that of the same variant's estimate on each other metric.
+CORRELATIONS = pa.list_(pa.struct({"metric": TEXT, "correlation": NUMBER}))
 
 
 def schema(*runs: tuple[pa.DataType, str]) -> pa.Schema:
@@ -36,6 +38,7 @@ EXPERIMENTS = schema(
     (NUMBER, "control_n treatment_n planned_share half_estimate half_std_error reach"),
     (TEXT, "segment rerun_of holdout_id period idea_id idea_variant"),
     (FLAG, "is_running is_holdout"),
+    (CORRELATIONS, "noise_correlations"),
 )
 PLACEBOS = schema(
     (TEXT, "placebo_id metric placebo_group experiment_id paired_with"), *_SHARED, (NUMBER, "true_effect")

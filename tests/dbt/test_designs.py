@@ -120,10 +120,16 @@ def test_a_host_without_an_input_is_told_what_to_set(tmp_path):
 
 def test_a_csv_of_unit_rows_alone_replaces_the_demo_and_its_settings(tmp_path, rows):
     units = rows[0].dropna(subset="outcome").drop_duplicates()
+    units["is_large"], design = units.outcome > units.outcome.median(), {"outcome": ["outcome", "is_large"]}
     units.to_csv(tmp_path / "units.csv", index=False, sep=";", decimal=",")
-    run = dbt(tmp_path, units=tmp_path / "units.csv", effect_scale="difference")
-    expected = estimate_units(units, effect_scale="difference")
-    assert run["effects"].raw_estimate.tolist() == pytest.approx(expected.experiments.estimate.tolist())
+    run = dbt(tmp_path, units=tmp_path / "units.csv", effect_scale="difference", unit_design=design)
+    expected = estimate_units(units, effect_scale="difference", **design)
+    ours, theirs = (
+        sorted(others[0]["correlation"] for others in table.noise_correlations)
+        for table in (run["experiment_estimates"], expected.experiments)
+    )
+    assert ours == theirs
+    assert sorted(run["effects"].raw_estimate) == pytest.approx(sorted(expected.experiments.estimate))
     assert sorted(run["placebo_estimates"].estimate) == pytest.approx(sorted(expected.placebos.estimate))
 
 

@@ -16,7 +16,7 @@ import yaml
 
 import tarelift
 from tarelift import demo, estimate_panel, estimate_units
-from tarelift.estimates.units.splits import bucket
+from tarelift.estimates.units.splits import MOST_BUCKETS, clean_id, with_buckets
 from tarelift.settings import parse_settings
 from tests.simulated_designs import panel, unit_rows
 from tests.support import BIN, require
@@ -90,11 +90,13 @@ def test_a_unit_falls_in_the_same_bucket(upload):
     numbers = [0, 7, -3, 2**31, 2**63 - 1, -(2**63), 58875, 12]
     texts = ["7", " 7", "058875", "1.5", "1e3", "España", "9" * 25, ""]
     ids = pd.DataFrame({"number": numbers, "text": texts, "float": [*map(float, range(7)), None]})
-    ours, expected = (
-        table.mutate(**{f"of_{name}": bucket(table[name]) for name in ids}).to_pandas()
-        for table in (upload(ids), ibis.memtable(ids))
-    )
-    assert_same(ours, expected)
+    tables = upload(ids), ibis.memtable(ids)
+    for name in ids:
+        ours, expected = (
+            with_buckets(table.mutate(unit=clean_id(table[name])), MOST_BUCKETS).to_pandas()
+            for table in tables
+        )
+        assert_same(ours, expected)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -137,6 +139,7 @@ def test_the_job_estimates_from_unit_rows_and_a_panel(session, tmp_path, has_rep
     rng = np.random.default_rng(0)
     units = pd.concat([unit_rows(rng, 900, "cuped"), unit_rows(rng, 900, "plain").assign(pre_outcome=np.nan)])
     units.iloc[:3, -1] = np.nan, np.inf, -np.inf
+    units["is_large"], outcomes = units.outcome > 10, {"outcome": ["outcome", "is_large"]}
     repeats = [units[-5:], units[-9:-5].assign(variant="b"), units[-20:-9].assign(outcome=1.0)]
     units = pd.concat([units, *repeats * has_repeats])
     sales = panel(rng).rename(columns={"outcome": "sales"})
@@ -145,14 +148,17 @@ def test_the_job_estimates_from_unit_rows_and_a_panel(session, tmp_path, has_rep
     paths = {name: str(tmp_path / f"{name}.parquet") for name in ("units", "panel")}
     units.to_parquet(paths["units"], index=False)
     sales.to_parquet(paths["panel"])
-    run(session, parse_settings(paths | {"panel_design": design}), str(tmp_path))
+    run(session, parse_settings(paths | {"panel_design": design, "unit_design": outcomes}), str(tmp_path))
 
     experiments, placebos, issues = map(
-        pd.concat, zip(estimate_units(units), estimate_panel(sales, **design), strict=True)
+        pd.concat, zip(estimate_units(units, **outcomes), estimate_panel(sales, **design), strict=True)
     )
     expected = tarelift.analyze(experiments, placebos)
     for name in ("effects", "findings", "panel_paths", "panel_totals"):
         assert_same(pq.read_table(tmp_path / f"tarelift__{name}").to_pandas(), getattr(expected, name))
+    kept = pq.read_table(tmp_path / "tarelift__experiment_estimates").select(["metric", "noise_correlations"])
+    assert kept["noise_correlations"].null_count == 1
+    assert_same(kept.to_pandas(), expected.experiment_estimates[kept.column_names])
     listed = pq.read_table(tmp_path / "tarelift__input_issues").to_pandas()
     assert_same(listed[listed.input.isin(["units", "panel"])], issues.reset_index(drop=True))
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from tarelift.findings import FINDINGS
-from tarelift.schema import COUNT, FLAG, NUMBER, TEXT, schema
+from tarelift.schema import CORRELATIONS, COUNT, FLAG, NUMBER, TEXT, schema
 
 TEST = ["metric", "experiment_id"]
 # `role` is `experiments`, `placebos` or `tally`. A row from a panel has its `estimate`; one from unit rows
@@ -24,6 +24,7 @@ ROWS = schema(
     (FLAG, "is_ratio is_counts"),
     (TEXT, "severity problem fix"),
     (COUNT, "n_rows"),
+    (CORRELATIONS, "noise_correlations"),
 )
 
 

@@ -31,7 +31,7 @@ from tarelift.schema import ASSEMBLED, SOURCE
 from tarelift.settings import Settings
 from tarelift.settings.reading import ReadingSettings
 
-# Calls a function on Arrow tables that hold whole tests, and gives back all the rows that it returns.
+# Calls a function on Arrow tables that hold whole experiments, and gives back all the rows that it returns.
 Apply: TypeAlias = Callable[[ibis.Table, Callable[[pa.Table], pa.Table]], ibis.Table]
 
 
@@ -157,7 +157,7 @@ def _split(rows: ibis.Table) -> tuple[ibis.Table, ibis.Table, ibis.Table]:
     served = experiments.filter(experiments.problem.isnull()).select("metric", "placebo_group")
     placebos = rows.filter(rows.role == "placebos", rows.problem.isnull()).semi_join(served, served.columns)
     shared = ["metric", "placebo_group", "estimate", "std_error", "is_ratio"]
-    of_arms = ["df", "control_n", "treatment_n", "planned_share"]
+    of_arms = ["df", "control_n", "treatment_n", "planned_share", "noise_correlations"]
     return (
         experiments.select("experiment_id", "variant", *shared, *of_arms, "design_details", "problem", "fix"),
         placebos.select("placebo_id", "experiment_id", *shared),

@@ -26,6 +26,7 @@ _NEVER_NA = {"placebo_id", "paired_with", "rerun_of", "holdout_id", "period"}
 _WHOLE = (
     r"(?i)^[(\[_]*(all([ _]+(users|visitors|traffic|segments))?|overall|(grand )?total|everyone|-*)[)\]_]*$"
 )
+_CORRELATIONS = ibis.dtype(schema.CORRELATIONS)
 _TOTALS = r"(?i)^\s*(grand |sub)?totals?:?\s*$"
 
 
@@ -152,6 +153,8 @@ def _lists(cells: CellReader, headers: Mapping[str, str], settings: Settings) ->
     table = cells.table
     columns = {name: table[name] for name in ("counts", "covariates") if name in table}
     columns = {name: value for name, value in columns.items() if value.type().is_array()}
+    if "noise_correlations" in table and (given := table.noise_correlations).type() == _CORRELATIONS:
+        columns["noise_correlations"] = given.filter(lambda other: other.correlation.abs() <= 1)
     covariates = settings.bias_covariates
     if "covariates" in columns and not all(name in headers or cells.find(name) for name in covariates):
         return columns

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from tarelift.estimates.ledger import COPY, TEST, USED, Issue, Ledger, as_rows, details, missing
 from tarelift.estimates.units.cuped import ARM, adjusted_arms, centred_sums, residuals
+from tarelift.estimates.units.noise_correlations import noise_correlations
 from tarelift.estimates.units.splits import N_BUCKETS, split_scores
 from tarelift.schema import PRE_PERIOD, control_names
 from tarelift.settings import Settings
@@ -48,7 +49,7 @@ _CROSSED = Issue("unit is in more than one arm", "Give each unit one arm, and an
 
 
 def compare_arms(moments: pa.Table, settings: Settings) -> pa.Table:
-    """Rows in the layout `ROWS`, from the result of `summarise_units` for whole tests."""
+    """Rows in the layout `ROWS`, from the result of `summarise_units` for whole experiments."""
     ledger = Ledger(moments.to_pandas())
     cleaned = ledger.cells.groupby(TEST)[["n_copies", "n_crossed"]].sum()
     _set_aside(ledger, settings)
@@ -63,7 +64,7 @@ def compare_arms(moments: pa.Table, settings: Settings) -> pa.Table:
     # The two kinds never share a group: splits can't show assignment bias, and would dilute it.
     kind = settings.unit_design.placebos
     arms["uses_pre"] = arms["has_pre"] & (kind in ("auto", "pre_period"))
-    arms["uses_splits"] = kind in ("auto", "aa_splits")
+    arms["uses_splits"] = arms["test"].isin(buckets["test"][buckets["may_split"]])
     control = arms[arms["is_control"]].set_index("test").add_prefix("control_")
     ledger.cells = pairs = arms[~arms["is_control"]].join(control, on="test")
     before = _pre_period_placebos(pairs[pairs["uses_pre"]])
@@ -84,6 +85,7 @@ def compare_arms(moments: pa.Table, settings: Settings) -> pa.Table:
         planned_share=pairs["planned_share"].fillna(settings.unit_design.planned_share or np.nan),
         is_counts=_is_rate(pairs, "") & _is_rate(pairs, "control_") & ~pairs["has_pre"],
         design_details=_findings(pairs),
+        noise_correlations=noise_correlations(buckets, arms, pairs, settings.effect_scale != "difference"),
     )
     return as_rows([*map(_steadied, (experiments, before, splits)), *ledger.tallies])
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tarelift.estimates.ledger import TEST
+from tarelift.estimates.units.splits import N_BUCKETS
 
 ARM = [*TEST, "variant"]
 # How an arm's come from its cells'.
@@ -19,7 +20,7 @@ def centred_sums(cells: pd.DataFrame) -> pd.DataFrame:
     y_centre = (np.bincount(test, n * cells["y_mean"]) / np.bincount(test, n))[test]
     x_centre = (np.bincount(test, n_pre * cells["x_mean"]) / np.bincount(test, n_pre).clip(1))[test]
     y, x = cells["y_mean"] - y_centre, cells["x_mean"] - x_centre
-    return cells[[*ARM, "is_control", "bucket", "n", "n_pre", *_CARRIED]].assign(
+    return cells[[*ARM, "is_control", "bucket", "may_split", "n", "n_pre", *_CARRIED]].assign(
         test=test,
         arm=cells.groupby(ARM).ngroup(),
         y_centre=y_centre,
@@ -70,7 +71,11 @@ def adjusted_arms(buckets: pd.DataFrame) -> pd.DataFrame:
 
 
 def residuals(buckets: pd.DataFrame, arms: pd.DataFrame) -> pd.DataFrame:
-    """For each bucket of these arms, `n` and the `residual`: its sum of y after CUPED."""
+    """For each of the splits' buckets in these arms, `n` and the `residual`: its sum of y after CUPED."""
     kept = buckets[(buckets["bucket"] >= 0) & buckets["arm"].isin(arms.index)]
     kept = kept.assign(residual=kept["y"] - kept["arm"].map(arms["slope"]) * kept["x"])
-    return kept.groupby(["arm", "bucket"], as_index=False)[["n", "residual"]].sum()
+    return (
+        kept.assign(bucket=kept["bucket"] % N_BUCKETS)
+        .groupby(["arm", "bucket"], as_index=False)[["n", "residual"]]
+        .sum()
+    )

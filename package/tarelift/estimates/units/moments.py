@@ -1,6 +1,7 @@
 """Unit rows to moments by arm and bucket, in the user's own engine."""
 
 import re
+from functools import partial
 
 import ibis
 from ibis.expr.types import NumericValue, Value
@@ -8,18 +9,23 @@ from ibis.expr.types import NumericValue, Value
 from tarelift.estimates.design_source import LARGEST, Source, finite
 from tarelift.estimates.ledger import TEST
 from tarelift.estimates.units.repeats import ROW_COUNTS, as_means, has_repeats, one_row_a_unit
-from tarelift.estimates.units.splits import bucket, clean_id
+from tarelift.estimates.units.splits import MOST_BUCKETS, N_BUCKETS, clean_id, with_buckets
 from tarelift.settings.designs import UnitDesign
 
 # The index that pandas or R saves beside a table is no part of a row.
 _ROW_NUMBERS = re.compile(r"column 1|Unnamed: 0|__index_level_\d+__")
 _OF_Y = ("y_mean", "y_variance", "low", "high")
 _OF_X = ("x_mean", "x_variance", "covariance", "paired_y_mean")
+# The buckets of all arms and metrics that one process compares in a few seconds.
+_MOST_CELLS = 2_000_000
+# Rows without ids are sorted to be numbered, which past this many costs more than the rest of the job.
+_MOST_NUMBERED = 5_000_000
 
 
 def summarise_units(source: Source, design: UnitDesign) -> ibis.Table:
     """By `TEST`, `variant` and `bucket`: `ROW_COUNTS`, the rows with a y, the units with one, those with an x
-    too, and their moments. y is an outcome, and x its pre-period value."""
+    too, and their moments. y is an outcome, and x its pre-period value. `may_split` says whether
+    the buckets serve for A/A splits."""
     tests = source.test_keys() or {"whole": ibis.literal(0)}
     keys = list(tests)
     unit_id = source.required("unit_id") if design.placebos == "aa_splits" else source.optional("unit_id")
@@ -41,19 +47,27 @@ def summarise_units(source: Source, design: UnitDesign) -> ibis.Table:
     stripped = {
         key: rows[key].strip().nullif("") for key in (*keys, "variant") if rows[key].type().is_string()
     }
+    n_buckets = _buckets_to_correlate(rows, keys, len(design.outcome), has_ids=unit_id is not None)
+    if n_buckets and unit_id is None:
+        # Equal rows can swap numbers to no effect, so their order doesn't matter.
+        number = ibis.row_number().over(
+            group_by=[*(key for key in keys if key in TEST), "variant"], order_by=sorted(values)
+        )
+        rows = rows.mutate(unit=number)
+    summarise = partial(_moments, source, keys=keys, n_outcomes=len(design.outcome), n_buckets=n_buckets)
     is_repeated = is_checked and has_repeats(rows.mutate(**stripped), keys)
     if is_repeated or design.denominator:
         rows, names = _with_denominators(rows.mutate(**stripped), len(design.outcome))
         rows = as_means(one_row_a_unit(rows, keys, names).cache() if is_repeated else rows, keys, names)
-        return _moments(source, rows, keys, len(design.outcome), splits)
+        return summarise(rows, splits=splits)
     # Testing each value costs half as much again, and one that would fail shows in the moments.
     has_pre = all(f"x_{i}" in values for i in range(len(design.outcome)))
     splits_first = splits and (is_checked or not has_pre or design.placebos == "aa_splits")
-    moments = _moments(source, rows, keys, len(design.outcome), splits_first)
+    moments = summarise(rows, splits=splits_first)
     is_dirty, lacks_pre = _survey(moments)
     if is_dirty or (splits and lacks_pre and not splits_first):
         rows = rows.mutate(**{name: finite(rows[name]) for name in values})
-        moments = _moments(source, rows, keys, len(design.outcome), splits_first or (splits and lacks_pre))
+        moments = summarise(rows, splits=splits_first or (splits and lacks_pre))
     return moments
 
 
@@ -89,6 +103,20 @@ def _other_columns(source: Source, unit_id: str | None) -> Value:
     return ibis.struct({f"column_{i}": table[name] for i, name in enumerate(names)}).hash()
 
 
+def _buckets_to_correlate(rows: ibis.Table, keys: list[str], n_outcomes: int, has_ids: bool) -> int:
+    """How many buckets each arm gets for the correlations of its metrics' errors, or 0 if none can be had."""
+    if n_outcomes == 1 and not (has_ids and "metric" in keys):
+        return 0
+    arms = rows.group_by(*(key for key in keys if key in TEST), "variant").agg(n=rows.count()).to_pyarrow()
+    if n_outcomes == 1 and len(arms["metric"].unique()) < 2:
+        return 0
+    sizes = arms["n"].to_numpy()
+    if not has_ids and sizes.sum() > _MOST_NUMBERED:
+        return 0
+    finer = (MOST_BUCKETS, MOST_BUCKETS // 4)
+    return next((n for n in finer if n_outcomes * sizes.clip(max=n).sum() <= _MOST_CELLS), N_BUCKETS)
+
+
 def _with_denominators(rows: ibis.Table, n_outcomes: int) -> tuple[ibis.Table, list[str]]:
     """A plain outcome is a ratio to the number of rows. A value counts only with those that it goes with."""
     values: dict[str, Value] = {}
@@ -102,8 +130,12 @@ def _with_denominators(rows: ibis.Table, n_outcomes: int) -> tuple[ibis.Table, l
     return rows.mutate(**values), list(values)
 
 
-def _moments(source: Source, rows: ibis.Table, keys: list[str], n_outcomes: int, splits: bool) -> ibis.Table:
+def _moments(
+    source: Source, rows: ibis.Table, keys: list[str], n_outcomes: int, n_buckets: int, splits: bool
+) -> ibis.Table:
     """One pass over the rows. Means and variances, unlike sums of squares, survive a large offset."""
+    if is_bucketed := splits or n_buckets > 0:
+        rows = with_buckets(rows, n_buckets or N_BUCKETS)
     shared: dict[str, Value] = {name: rows[name].sum() for name in ROW_COUNTS if name in rows}
     shared = {"n_rows": rows.count(), **shared, "planned_share": rows.planned_share.max()}
     blanks = {name: ibis.literal(0, "int64") for name in ROW_COUNTS if name not in shared}
@@ -125,11 +157,11 @@ def _moments(source: Source, rows: ibis.Table, keys: list[str], n_outcomes: int,
             blanks |= {f"{name}_{i}": ibis.null("float64") for name in _OF_X}
             blanks[f"n_pre_{i}"] = ibis.literal(0, "int64")
         measures |= {f"{name}_{i}": measure for name, measure in of_outcome.items()}
-    groups = [*(key for key in keys if key in TEST), "variant", *[bucket(rows.unit).name("bucket")] * splits]
+    groups = [*(key for key in keys if key in TEST), "variant", *["bucket"] * is_bucketed]
     totals = rows.group_by(groups).agg(**shared, **measures)
-    blanks |= {} if splits else {"bucket": ibis.literal(0, "int64")}
-    totals = totals.mutate(**blanks, variant=source.text(totals, "variant"))
-    cell = ["variant", "bucket", "planned_share", *ROW_COUNTS]
+    blanks |= {} if is_bucketed else {"bucket": ibis.literal(0, "int64")}
+    totals = totals.mutate(**blanks, may_split=ibis.literal(splits), variant=source.text(totals, "variant"))
+    cell = ["variant", "bucket", "may_split", "planned_share", *ROW_COUNTS]
     return source.by_outcome(totals, cell, ["n", "n_units", "n_pre", *_OF_Y, *_OF_X])
 
 

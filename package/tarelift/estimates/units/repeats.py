@@ -16,13 +16,15 @@ _REPEATING, _EQUAL_BY_CHANCE = 0.1, 0.05
 
 def has_repeats(rows: ibis.Table, keys: list[str]) -> bool:
     """Never wrongly false. Two equal hashes only send sound rows the long way."""
-    named = rows.filter(rows.unit.notnull())
     if rows.get_backend().name == "duckdb":
         # Sorting 64-bit hashes takes a fraction of the time and memory of grouping by id.
-        hashes = ibis.struct({name: named[name] for name in (*keys, "unit")}).hash()
-        found = np.require(hashes.to_pyarrow().to_numpy(), requirements="W")
+        hashes = rows.unit.notnull().ifelse(
+            ibis.struct({name: rows[name] for name in (*keys, "unit")}).hash(), None
+        )
+        found = np.require(hashes.to_pyarrow().drop_null().to_numpy(), requirements="W")
         found.sort()
         return bool(np.any(found[1:] == found[:-1]))
+    named = rows.filter(rows.unit.notnull())
     units = named.group_by(*keys, "unit").agg(n=named.count())
     return bool(units.filter(units.n > 1).count().to_pyarrow().as_py())
 

@@ -61,6 +61,8 @@ def n_tasks(frame: DataFrame) -> int:
 def apply_in_cluster(summary: ibis.Table, call: Callable[[pa.Table], pa.Table]) -> ibis.Table:
     """A design's comparisons, on the workers. Each call takes many whole tests, to share its overhead."""
     frame = as_frame(summary)
-    grouped = frame.withColumn(GROUP, sql.pmod(sql.hash(*TEST), sql.lit(n_tasks(frame)))).groupBy(GROUP)
+    # The metrics of one experiment's unit rows are correlated with each other.
+    together = ["experiment_id"] if "bucket" in summary else TEST
+    grouped = frame.withColumn(GROUP, sql.pmod(sql.hash(*together), sql.lit(n_tasks(frame)))).groupBy(GROUP)
     rows = grouped.applyInArrow(lambda tests: call(tests.drop_columns(GROUP)), from_arrow_schema(ROWS))
     return as_ibis(rows, summary.get_backend())
