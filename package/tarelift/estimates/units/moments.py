@@ -155,7 +155,8 @@ def _moments(
             of_outcome |= {"n_pre": x.count(), **dict(zip(_OF_X, moments, strict=True))}
         else:
             blanks |= {f"{name}_{i}": ibis.null("float64") for name in _OF_X}
-            blanks[f"n_pre_{i}"] = ibis.literal(0, "int64")
+            # Spark would store a bare 0 in a narrower type than the other outcomes' counts.
+            of_outcome["n_pre"] = 0 * y.count()
         measures |= {f"{name}_{i}": measure for name, measure in of_outcome.items()}
     groups = [*(key for key in keys if key in TEST), "variant", *["bucket"] * is_bucketed]
     totals = rows.group_by(groups).agg(**shared, **measures)

@@ -71,7 +71,7 @@ def _of_experiment(shares: pd.DataFrame, pairs: pd.DataFrame) -> dict[int, list[
     row, treated, control = pairs[["row", "treated", "control"]].to_numpy().T
     n_treated, n_control = n_filled[row, treated], n_filled[row, control]
     is_known = (np.min([row, treated, control], axis=0) >= 0) & (n_treated + n_control >= _FEWEST_BUCKETS)
-    found = {}
+    found: dict[int, list[dict[str, Any]]] = {}
     for _, own in pairs[is_known & (np.minimum(n_treated, n_control) > 1)].groupby("variant"):
         row, treated, control = own[["row", "treated", "control"]].to_numpy().T
         ratio, each = own["ratio"].to_numpy(), np.arange(len(own))
