@@ -11,6 +11,8 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from tarelift import demo
+
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
 WRITE_UP_PRIORS = {
@@ -31,6 +33,18 @@ def shared(path):
     found = ROOT.parent / "shared" / path
     require(found.exists(), f"{found}, which is not part of the project")
     return found
+
+
+def plain_demo(seed=2027):
+    """The demo's experiments and placebos on three metrics, with one row for each finished first run."""
+    data = demo.simulate(seed)
+    experiments, placebos = (
+        table.to_pandas().query("metric != 'add_to_cart_lift'") for table in (data.experiments, data.placebos)
+    )
+    is_plain = experiments.experiment_id.str.fullmatch(r"(ab|geo)_\d+") & experiments.segment.isna()
+    rows = experiments[is_plain].drop_duplicates(["experiment_id", "metric"]).reset_index(drop=True)
+    columns = "experiment_id metric date team placebo_group estimate std_error is_launched true_effect"
+    return rows[columns.split()].astype({"is_launched": bool}), placebos
 
 
 def copy_project(folder):

@@ -9,7 +9,8 @@ from tarelift.tables.layouts import SCHEMAS
 
 
 def test_the_demo_finds_its_own_truth(demo_run):
-    truth = demo.simulate().experiments.to_pandas()[["experiment_id", "metric", "true_effect"]]
+    truth = demo.simulate().experiments.to_pandas().query("segment.isna()")
+    truth = truth[["experiment_id", "metric", "true_effect"]].drop_duplicates()
     effects = demo_run["effects"].merge(truth, validate="1:1")
     assert len(effects) == len(truth)
     for stage in ("adjusted", "shrunk"):

@@ -8,14 +8,13 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from tarelift import demo
 from tarelift.tables.layouts import SCHEMAS
-from tests.support import dbt, start_dbt
+from tests.support import dbt, plain_demo, start_dbt
 
 pytestmark = pytest.mark.slow
 
-EXPERIMENTS = demo.simulate().experiments.to_pandas().query("experiment_id < 'ab_060'")
-PLACEBOS = demo.simulate().placebos.to_pandas().query("placebo_group == 'ab'")
+EXPERIMENTS = plain_demo()[0].query("experiment_id < 'ab_060'")
+PLACEBOS = plain_demo()[1].query("placebo_group == 'ab'")
 
 
 def settings_of(night, folder):

@@ -7,9 +7,8 @@ import duckdb
 import pandas as pd
 import pytest
 
-from tarelift import demo
 from tarelift.tables.layouts import SCHEMAS
-from tests.support import ROOT, copy_project, dbt
+from tests.support import ROOT, copy_project, dbt, plain_demo
 
 MARTS = sorted(path.stem.removeprefix("tarelift__") for path in (ROOT / "models/marts").glob("*.sql"))
 CONVERSION, REVENUE, CHURN = "conversion_lift", "revenue_per_user_usd", "churn_points"
@@ -17,8 +16,8 @@ LOWER_IS_BETTER = {CHURN: {"higher_is_better": False}}
 
 
 def demo_inputs():
-    simulated = demo.simulate()
-    return simulated.experiments.to_pandas().drop(columns="true_effect"), simulated.placebos.to_pandas()
+    experiments, placebos = plain_demo()
+    return experiments.drop(columns="true_effect"), placebos
 
 
 class Night:

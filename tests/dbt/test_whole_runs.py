@@ -5,14 +5,13 @@ import shutil
 import pandas as pd
 import pytest
 
-from tarelift import demo
-from tests.support import ROOT, copy_project, dbt
+from tests.support import ROOT, copy_project, dbt, plain_demo
 
 pytestmark = pytest.mark.slow
 
 CONVERSION, CHURN = "conversion_lift", "churn_points"
-EXPERIMENTS = demo.simulate().experiments.to_pandas().query("experiment_id < 'ab_040'")
-PLACEBOS = demo.simulate().placebos.to_pandas().query("placebo_group == 'ab'")
+EXPERIMENTS = plain_demo()[0].query("experiment_id < 'ab_040'")
+PLACEBOS = plain_demo()[1].query("placebo_group == 'ab'")
 CHANGED = EXPERIMENTS.assign(estimate=2 * EXPERIMENTS.estimate)
 
 

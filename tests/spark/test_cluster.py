@@ -15,11 +15,11 @@ import pytest
 import yaml
 
 import tarelift
-from tarelift import demo, estimate_panel, estimate_units
+from tarelift import estimate_panel, estimate_units
 from tarelift.estimates.units.splits import MOST_BUCKETS, clean_id, with_buckets
 from tarelift.settings import parse_settings
 from tests.simulated_designs import panel, unit_rows
-from tests.support import BIN, require
+from tests.support import BIN, plain_demo, require
 from tests.untidy import CASES, SETTINGS, assert_same, assert_same_analysis, untidy_inputs
 
 pytestmark = pytest.mark.slow
@@ -184,16 +184,16 @@ def test_ten_million_unit_rows(session, tmp_path, columns):
 
 @pytest.mark.full
 def test_two_hundred_metrics(upload):
-    demos = [demo.simulate(seed) for seed in range(67)]
+    demos = [plain_demo(seed) for seed in range(67)]
     experiments, placebos = (
         pd.concat(
-            getattr(own, role).to_pandas().assign(metric=lambda rows, seed=seed: rows.metric + f"_{seed}")
+            own[role].assign(metric=lambda rows, seed=seed: rows.metric + f"_{seed}")
             for seed, own in enumerate(demos)
         )
         .query("metric != 'churn_points_0'")
         .drop(columns="is_launched", errors="ignore")
         .reset_index(drop=True)
-        for role in ("experiments", "placebos")
+        for role in range(2)
     )
     settings = {"primary_metric": "conversion_lift_0"}
     ours = tarelift.analyze(upload(experiments), upload(placebos), **settings)

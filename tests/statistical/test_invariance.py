@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import tarelift
-from tarelift import demo
+from tests.support import plain_demo
 
 IN_UNITS = (
     "^(raw_(estimate|std_error|lower|upper)|adjusted_|shrunk_|expected_|bias_(mean|sd)|effect|prior_|claimed_"
@@ -23,8 +23,7 @@ TABLES = [
 
 @pytest.fixture(scope="module")
 def inputs():
-    simulated = demo.simulate(1)
-    return simulated.experiments.to_pandas(), simulated.placebos.to_pandas()
+    return plain_demo(1)
 
 
 @pytest.mark.parametrize("factor", [1e-7, 100, 1e8])

@@ -9,13 +9,13 @@ import pyarrow as pa
 import pytest
 
 import tarelift
-from tarelift import demo
 from tarelift.assembly import assemble
 from tarelift.runners.dbt import batching, fingerprints, workers
 from tarelift.runners.dbt.refit import update_fits
 from tarelift.runners.dbt.store import Store
 from tarelift.settings import parse_settings
 from tarelift.tables.layouts import SCHEMAS
+from tests.support import plain_demo
 
 CONVERSION, REVENUE, CHURN = EVERY = "conversion_lift", "revenue_per_user_usd", "churn_points"
 ROWS = "select * from matched"
@@ -23,10 +23,10 @@ ROWS = "select * from matched"
 
 class Programme:
     def __init__(self):
-        simulated = demo.simulate()
-        experiments = simulated.experiments.drop(["true_effect", "is_launched"]).to_pandas()
+        experiments, placebos = plain_demo()
+        experiments = experiments.drop(columns=["true_effect", "is_launched"])
         self.experiments = experiments[experiments.experiment_id < "ab_080"].copy()
-        self.placebos = simulated.placebos.to_pandas().query("placebo_group == 'ab'").copy()
+        self.placebos = placebos.query("placebo_group == 'ab'").copy()
         self.con = duckdb.connect()
         self.store = Store(self.con, ("memory", "main", "odd name"))
 
@@ -153,7 +153,7 @@ class Deadly:
 
 @pytest.mark.parametrize(
     ("experiments", "error", "message"),
-    [(pa.table({"other": [1]}), Exception, "metric"), (Deadly(), RuntimeError, "worker died")],
+    [(pa.table({"other": [1]}), Exception, "does not exist"), (Deadly(), RuntimeError, "worker died")],
 )
 def test_a_worker_that_fails_or_dies_stops_the_run(experiments, error, message):
     with pytest.raises(error, match=message):

@@ -18,6 +18,8 @@ class EffectSettings(Section):
     significance_level: float = Field(default=0.05, gt=0, le=0.5)
     launch_cost: float = Field(default=0.0, ge=0)
     test_cost: float = Field(default=0.0, ge=0)
+    unit: str | None = None
+    unit_value: float | None = Field(default=None, allow_inf_nan=False)
     # Categories, numbers or dates of the experiments. One metric may name fewer of them, but no others.
     effect_covariates: list[str] = Field(default_factory=lambda: list(USUAL_COVARIATES), max_length=8)
 
