@@ -317,3 +317,13 @@ def test_bad_rows_are_counted_by_reason(rows):
 def test_a_bad_design_names_its_fix(rows, count, design, message):
     with pytest.raises(tarelift.InputError, match=message):
         estimate_units(rows[:count], **design)
+
+
+@pytest.mark.parametrize("control", ["Control", " baseline", "0", "Älter", "old"])
+def test_text_ids_are_split_as_their_numbers_are_whatever_the_control_s_name(rows, control):
+    given = rows[:400].assign(variant=rows.variant.replace("control", control))
+    named = {"control_variant": control.upper()} if control in ("Älter", "old") else {}
+    texts = given.assign(unit_id=[f"{number}\t" if number % 3 else f" {number}" for number in given.unit_id])
+    ours, expected = (estimate_units(own, **named, placebos="aa_splits").placebos for own in (texts, given))
+    assert len(ours) == 31
+    pd.testing.assert_frame_equal(ours, expected)

@@ -4,12 +4,13 @@ import re
 from functools import partial
 
 import ibis
-from ibis.expr.types import NumericValue, Value
+from ibis.expr.types import BooleanValue, NumericValue, Value
 
 from tarelift.estimates.design_source import LARGEST, Source, finite
 from tarelift.estimates.ledger import TEST
 from tarelift.estimates.units.repeats import ROW_COUNTS, as_means, has_repeats, one_row_a_unit
 from tarelift.estimates.units.splits import MOST_BUCKETS, N_BUCKETS, clean_id, with_buckets
+from tarelift.schema import control_names
 from tarelift.settings.designs import UnitDesign
 
 # The index that pandas or R saves beside a table is no part of a row.
@@ -134,6 +135,10 @@ def _moments(
     source: Source, rows: ibis.Table, keys: list[str], n_outcomes: int, n_buckets: int, splits: bool
 ) -> ibis.Table:
     """One pass over the rows. Means and variances, unlike sums of squares, survive a large offset."""
+    if not n_buckets and rows.unit.type().is_string():
+        # Only the control is split, and hashing text is most of this pass.
+        is_split = _may_be_control(rows.variant, source.cells.settings.control_variant)
+        rows = rows.mutate(unit=is_split.ifelse(rows.unit, None))
     if is_bucketed := splits or n_buckets > 0:
         rows = with_buckets(rows, n_buckets or N_BUCKETS)
     shared: dict[str, Value] = {name: rows[name].sum() for name in ROW_COUNTS if name in rows}
@@ -164,6 +169,14 @@ def _moments(
     totals = totals.mutate(**blanks, may_split=ibis.literal(splits), variant=source.text(totals, "variant"))
     cell = ["variant", "bucket", "may_split", "planned_share", *ROW_COUNTS]
     return source.by_outcome(totals, cell, ["n", "n_units", "n_pre", *_OF_Y, *_OF_X])
+
+
+def _may_be_control(variant: Value, setting: str | None) -> BooleanValue:
+    """Never wrongly false. It goes by the first letter, since names are cleaned only after aggregation."""
+    initials = {name[:1] for names in control_names(setting) for name in names}
+    first = variant.cast("string").ascii_str()
+    codes = sorted({ord(case[0]) for initial in initials for case in (initial, initial.upper()) if case})
+    return first.isin(codes) | ~first.between(ord("!"), ord("~"))
 
 
 def _survey(moments: ibis.Table) -> tuple[bool, bool]:

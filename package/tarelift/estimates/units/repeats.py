@@ -7,6 +7,8 @@ denominator `y_per_i`, and the same of `x`, the pre-period value, where there is
 import ibis
 import numpy as np
 
+from tarelift.io.cells import builtin
+
 # What a unit's row says of the rows that it stands for.
 ROW_COUNTS = ("n_rows", "n_copies", "n_crossed", "n_repeats")
 # A table of events, such as sessions, has at least this share of units with several rows. Events that no
@@ -18,10 +20,10 @@ def has_repeats(rows: ibis.Table, keys: list[str]) -> bool:
     """Never wrongly false. Two equal hashes only send sound rows the long way."""
     if rows.get_backend().name == "duckdb":
         # Sorting 64-bit hashes takes a fraction of the time and memory of grouping by id.
-        hashes = rows.unit.notnull().ifelse(
-            ibis.struct({name: rows[name] for name in (*keys, "unit")}).hash(), None
-        )
-        found = np.require(hashes.to_pyarrow().drop_null().to_numpy(), requirements="W")
+        # Ibis's own hash is cast to a signed number, which doubles its cost.
+        hashed = builtin("hash", "uint64", ibis.struct({name: rows[name] for name in (*keys, "unit")}))
+        hashes = rows.unit.notnull().ifelse(hashed, None).to_pyarrow()
+        found = np.require((hashes.drop_null() if hashes.null_count else hashes).to_numpy(), requirements="W")
         found.sort()
         return bool(np.any(found[1:] == found[:-1]))
     named = rows.filter(rows.unit.notnull())
