@@ -37,7 +37,24 @@ select
     input_rows.experiment_id,
     input_rows.placebo_id,
     input_rows.metric,
-    input_rows.row_as_given::varchar as row_as_given
+    input_rows.row_as_given::varchar as row_as_given,
+    input_rows.line,
+    -- A reason names a column by the input's header, or else by Tarelift's name for it.
+    coalesce(
+        nullif(
+            array_to_string([
+                header || ' = "' || coalesce(
+                    input_rows.row_as_given::json ->> ('/' || replace(replace(header, '~', '~0'), '/', '~1')), ''
+                ) || '"'
+                for header in json_keys(input_rows.row_as_given)
+                if contains(' ' || replace(issues.reason, ',', '') || ' ', ' ' || header || ' ')
+                or header = '(fits no column)' and issues.reason = 'row does not fit the columns'
+            ], ', '),
+            ''
+        ),
+        if(contains(issues.reason, 'std_error'), 'std_error = ' || input_rows.std_error, null)
+    ) as cells,
+    coalesce(input_rows.unread_is_launched, false) as is_launch_unknown
 from {{ ref('tarelift__input_rows') }} as input_rows
 inner join issues
     on

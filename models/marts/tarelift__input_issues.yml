@@ -39,3 +39,12 @@ models:
       - name: row_as_given
         data_type: varchar
         description: The row as it was read, as a JSON object.
+      - name: line
+        data_type: bigint
+        description: The line on which the row starts in an editor, or its row in a spreadsheet. NULL for other sources.
+      - name: cells
+        data_type: varchar
+        description: The cells that the reason names, as they were given.
+      - name: is_launch_unknown
+        data_type: boolean
+        description: True if the row's `is_launched` can't be read.

@@ -55,3 +55,12 @@ models:
       - name: std_error_exponent
         data_type: double
         description: Effects scale with the planned standard error to this power. 0 where no dependence was found.
+      - name: is_primary
+        data_type: boolean
+        description: True for the `primary_metric`.
+      - name: guardrail
+        data_type: double
+        description: The most harm that `guardrails` allows on the metric. NULL if it is not among them.
+      - name: launch_cost
+        data_type: double
+        description: The `launch_cost` that the metric's launch rules allow for.

@@ -43,3 +43,6 @@ models:
       - name: influence
         data_type: double
         description: The group's average bias with this placebo less that without it, on the scale modelled.
+      - name: is_outlier
+        data_type: boolean
+        description: True if `held_out_p_value` is under 1% divided by the number of placebos in its group.

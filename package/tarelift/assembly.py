@@ -152,7 +152,9 @@ def _notices(issues: pa.Table) -> list[str]:
 def _describe(issues: pa.Table) -> str:
     first = issues.sort_by(_INPUT_ORDER).slice(0, 1).to_pylist()[0]
     where = f"Data row {first['row_id']} of {first['source']}"
-    if first["source"] in ("experiments", "placebos"):
+    if first["line"]:
+        where = f"Line {first['line']} of {first['source']}"
+    elif first["source"] in ("experiments", "placebos"):
         where = f"Row {first['row_id'] - 1} of the {first['source']} (counting from 0)"
     elif first["input"] in ("units", "panel"):
         where = f"Some rows of the {first['input']}"

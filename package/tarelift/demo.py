@@ -9,6 +9,7 @@ import pyarrow as pa
 from tarelift.arrays import Bools, Floats, Ints
 
 SETTINGS = {
+    "is_simulated": True,
     "primary_metric": "conversion_lift",
     "guardrails": {"churn_points": 0.1},
     "metrics": {

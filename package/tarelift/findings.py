@@ -95,6 +95,7 @@ FINDINGS = {
     "no_wins": Finding("no wins", None, "info"),
     "wins_gain_nothing": Finding("wins add up to no gain", "Treat these wins as luck."),
     "only_launches": Finding("only launched experiments: add the rest", "Add those that didn't launch."),
+    "simulated_data": Finding("the data are simulated", None, "info"),
     "hypothetical_launches": Finding(
         "hypothetical: no launches recorded", "Add `is_launched`, or set `primary_metric`.", "info"
     ),

@@ -51,6 +51,9 @@ ASSEMBLED = {
         (TEXT, "input source"),
         (COUNT, "row_id n_rows"),
         (TEXT, "severity reason fix experiment_id placebo_id metric row_as_given"),
+        (COUNT, "line"),
+        (TEXT, "cells"),
+        (FLAG, "is_launch_unknown"),
     ),
     "input_summary": schema(
         (TEXT, "input"), (COUNT, "n_rows n_used n_superseded n_set_aside n_controls n_warnings")
@@ -113,10 +116,10 @@ NUMBERS = (
 COUNTS = tuple(arm + part for arm in (*ARMS, "") for part in ("n", "conversions"))
 NAMES = (*TEXTS, *FLAGS, *NUMBERS, "date", "snapshot")
 
-# Columns that opening a file adds: its path, each row's number, the text of a ragged row that fits no
-# column (NULL in a sound row), and whether the separator hints at decimal commas.
-SOURCE, ROW, REMAINDER, SEMICOLONS = BOOKKEEPING = tuple(
-    f"tarelift__{name}" for name in ("source", "row", "remainder", "semicolons")
+# Columns that opening a file adds: its path, each row's number and line, the text of a ragged row that fits
+# no column (NULL in a sound row), and whether the separator hints at decimal commas.
+SOURCE, ROW, LINE, REMAINDER, SEMICOLONS = BOOKKEEPING = tuple(
+    f"tarelift__{name}" for name in ("source", "row", "line", "remainder", "semicolons")
 )
 
 

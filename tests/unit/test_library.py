@@ -167,7 +167,7 @@ def test_paths_are_read(tmp_path):
     for given in (paths, str(tmp_path / "*"), rows):
         assert tarelift.analyze(given, given).effects.equals(expected)
     corpus(std_error=[1] * 7 + [0]).to_csv(paths[0], index=False)
-    with pytest.raises(tarelift.InputError, match=r"Data row 8 of .*a\.csv: std_error is not positive"):
+    with pytest.raises(tarelift.InputError, match=r"Line 9 of .*a\.csv: std_error is not positive"):
         tarelift.analyze(paths[0])
 
 

@@ -25,6 +25,7 @@ ROW_TYPES = {
     "input": dt.string,
     "source": dt.string,
     "row_id": dt.int64,
+    "line": dt.int64,
     **ibis.Schema.from_pyarrow(EXPERIMENTS),
     **ibis.Schema.from_pyarrow(PLACEBOS),
     "n_rows": dt.int64,
@@ -33,6 +34,7 @@ ROW_TYPES = {
     "problem": dt.string,
     "fix": dt.string,
     "severity": dt.string,
+    "unread_is_launched": dt.boolean,
     "row_as_given": dt.string,
     "design_details": dt.string,
 }
@@ -144,7 +146,7 @@ def _origin(cells: CellReader, source: str) -> dict[str, ibis.Value]:
     given = {name: table[name] for name in cells.columns}
     origin = {"source": ibis.literal(source), "row_id": ibis.row_number() + 1}
     if schema.SOURCE in table:
-        origin = {"source": table[schema.SOURCE], "row_id": table[schema.ROW]}
+        origin = {"source": table[schema.SOURCE], "row_id": table[schema.ROW], "line": table[schema.LINE]}
         if cells.count(table[schema.REMAINDER] != "")[0]:
             given["(fits no column)"] = table[schema.REMAINDER]
     return {**origin, "row_as_given": builtin("to_json", "string", ibis.struct(given))}

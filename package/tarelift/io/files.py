@@ -17,8 +17,9 @@ import ibis
 from tarelift.errors import InputError
 from tarelift.io import limits
 from tarelift.io.headers import column_names
+from tarelift.io.line_numbers import number_lines
 from tarelift.io.text_files import FileLayout, copy_sheet, copy_text, starts_with
-from tarelift.schema import REMAINDER, ROW, SEMICOLONS, SOURCE, header_key
+from tarelift.schema import LINE, REMAINDER, ROW, SEMICOLONS, SOURCE, header_key
 from tarelift.sql import identifier, literal
 
 _WORKBOOK = re.compile(r"(?i)(.*\.(?:xls[xmb]?|ods))(?:#(.+))?")
@@ -167,7 +168,7 @@ def _load(
             # A union of two decimal types may round to the coarser. Whole numbers may be long ids, and stay.
             is_cast = [has_other_layouts and bool(_FRACTION.match(str(kind))) for kind in shards.types]
             values = [identifier(name) + "::double" * is_cast[at] for at, name in enumerate(headers)]
-            remainder = "null"
+            remainder = line = "null"
             row = "row_number() over ()" if "file_row_number" in headers else "file_row_number + 1"
             if check_pages:
                 limits.refuse_many_rows(session.sql(f"select count(*) from {rows}").fetchall()[0][0], where)
@@ -178,6 +179,8 @@ def _load(
             first = dict(session.sql(f"select file_index, min(rowid) from {staged} group by 1").fetchall())
             starts = [first.get(index, 0) for index in range(len(files))]
             rows, row, remainder = staged, f"rowid + 1 - {starts}{position}", "remainder"
+            copies = {Path(copy): bool(_WORKBOOK.fullmatch(source)) for source, copy in files.items()}
+            line = number_lines(session, staged, copies, starts, layout)
     except duckdb.Error as error:
         raise unreadable(where, error) from None
     for key, cells in _folder_columns(list(files), headers).items():
@@ -186,6 +189,7 @@ def _load(
         **dict(zip(column_names(headers, spellings), values, strict=True)),
         SOURCE: _list(files) + position,
         ROW: row,
+        LINE: f"({line})::bigint",
         REMAINDER: f"{remainder}::varchar",
         SEMICOLONS: str(layout.separator == ";"),
     }

@@ -82,6 +82,7 @@ def copy_sheet(path: str, sheet: str | None, role: str, copy: Path, known: Colle
     rows = islice(_sheet_rows(sheets[best]), headers[best].position, None)
     names = next(rows)
     with copy.open("w", encoding="utf-8", newline="") as out:
+        out.write("\n" * (headers[best].position + 1))
         csv.writer(out, lineterminator="\n").writerows(rows)
     return FileLayout("delimited", ",", tuple(names), may_span_lines=True)
 

@@ -18,6 +18,8 @@ from tarelift.tables.findings_table import finding_rows
 from tarelift.tables.layouts import SCHEMAS
 
 _LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
+# By Bonferroni, the chance that a sound group has any placebo called an outlier.
+_OUTLIER_CHANCE = 0.01
 _CALIBRATION_STATUSES = pa.array(["ok", "no standard errors", "too few placebos to hold one out"])
 
 
@@ -109,6 +111,8 @@ def _checks(estimates: Estimates, selection: Selection, fit: BiasFit) -> _Piece:
         name: np.append(values, np.nan)[reading] for name, values in fit.checks.items()
     }
     columns["influence"] = fit.coefficients[selection.placebos.group, 0] - columns["mean_without"]
+    group = selection.placebos.group
+    columns["is_outlier"] = columns["held_out_p_value"] * np.bincount(group)[group] < _OUTLIER_CHANCE
     return rows, {**{name: given[name] for name in given.column_names}, **columns, "is_used": reading >= 0}
 
 

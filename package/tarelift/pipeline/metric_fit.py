@@ -54,6 +54,9 @@ def describe_metric(adjustment: Adjustment, posteriors: Posteriors, is_hypotheti
         "higher_is_better": bool(estimates.sign[metric] > 0),
         "modelled_as": "log ratio" if is_log else "given",
         "observed_win_rate": is_win.mean() if len(first) else np.nan,
+        "is_primary": estimates.metrics[metric] == settings.primary_metric,
+        "guardrail": settings.guardrails.get(estimates.metrics[metric], np.nan),
+        "launch_cost": settings.launch_cost,
     }
     codes = ["too_few_experiments"]
     if pooled:
@@ -74,7 +77,7 @@ def describe_metric(adjustment: Adjustment, posteriors: Posteriors, is_hypotheti
     summary["status"] = status_of(*codes)
     fit.runs["impact"] = impact_rows(estimates, posteriors)
     fit.runs["impact"]["status"] = status_of(*of_totals)
-    fit.findings |= dict.fromkeys(codes + of_totals, np.nan)
+    fit.findings |= dict.fromkeys(codes + of_totals + ["simulated_data"] * settings.is_simulated, np.nan)
     return fit
 
 

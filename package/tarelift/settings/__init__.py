@@ -23,6 +23,7 @@ class Settings(MetricSettings, JointSettings, ReadingSettings, DesignSettings, N
     interval_level: Level = 0.9
     metrics: dict[str, MetricSettings] = Field(default_factory=dict)
     primary_metric: str | None = None
+    is_simulated: bool = False
 
     def for_metric(self, metric: str) -> "Settings":
         """These settings with the metric's own laid over them, priors one by one."""

@@ -40,6 +40,7 @@ SCHEMAS = {
         (TEXT, "placebo_id metric placebo_group paired_with"),
         (FLAG, "is_used"),
         (NUMBER, "estimate std_error true_effect held_out_z held_out_p_value held_out_log_score influence"),
+        (FLAG, "is_outlier"),
     ),
     "effect_quantiles": schema(
         (TEXT, "metric"), (NUMBER, "quantile observed effect effect_lower effect_upper")
@@ -53,6 +54,8 @@ SCHEMAS = {
         (TEXT, "modelled_as"),
         (NUMBER, "effect_mean effect_sd effect_sd_lower effect_sd_upper share_improving observed_win_rate"),
         (NUMBER, "false_win_rate exaggeration_ratio median_power prior_mean prior_sd std_error_exponent"),
+        (FLAG, "is_primary"),
+        (NUMBER, "guardrail launch_cost"),
     ),
     "effect_groups": schema(
         (TEXT, "metric covariate level"),

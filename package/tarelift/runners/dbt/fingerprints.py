@@ -57,7 +57,7 @@ def take_fingerprints(con: DuckDBPyConnection, used: str, settings: Settings) ->
     probe = con.sql("select hash('a text of some length', 0.1::double, date '2000-01-01', [true], null)")
     scheme, library = _digest(str((probe.fetchall(), *map(columns_of, LAYOUTS))).encode()), _library_version()
     inputs = {
-        metric: (experiments, placebos, _in_force(settings.for_metric(metric), lacks_launches))
+        metric: (experiments, placebos, _in_force(settings, metric, lacks_launches))
         for metric, _, _, lacks_launches, experiments, placebos in found
     }
     fingerprints = {}
@@ -71,8 +71,9 @@ def take_fingerprints(con: DuckDBPyConnection, used: str, settings: Settings) ->
     return fingerprints
 
 
-def _in_force(settings: Settings, lacks_launches: bool) -> str:
-    unused = _NOT_OF_THE_FIT | (set() if lacks_launches else {"primary_metric"})
+def _in_force(general: Settings, metric: str, lacks_launches: bool) -> str:
+    settings, is_primary = general.for_metric(metric), metric == general.primary_metric
+    unused = _NOT_OF_THE_FIT | (set() if lacks_launches or is_primary else {"primary_metric"})
     return json.dumps(settings.model_dump(mode="json", exclude=unused, exclude_defaults=True), sort_keys=True)
 
 
