@@ -81,6 +81,7 @@
         'input_issues',
         'input_summary',
         'launch_policies',
+        'looks',
         'metrics',
         'panel_paths',
         'panel_totals',

@@ -3,6 +3,13 @@
 {%- endmacro %}
 
 
+{#- Whether an input row is a usable snapshot of an experiment. -#}
+{% macro tarelift__is_look() -%}
+    input = 'experiments' and coalesce(severity, 'warning') = 'warning' and is_control is not true
+    and abs(estimate) <= 1e30 and std_error between 1e-30 and 1e30 and snapshot is not null
+{%- endmacro %}
+
+
 {#- A post-hook: says how many rows were set aside. -#}
 {% macro tarelift__log_tally(tally) %}
     {% if execute %}

@@ -7,8 +7,7 @@ with keyed as not materialized (
         if(input = 'placebos', placebo_id, coalesce(variant, 'treatment')) as arm,
         if(input = 'placebos', placebo_group, null) as arm_group,
         hash(input, metric, experiment_id, arm, arm_group, segment) as key_hash,
-        input = 'experiments' and coalesce(severity, 'warning') = 'warning' and is_control is not true
-        and abs(estimate) <= 1e30 and std_error between 1e-30 and 1e30 and snapshot is not null as is_look
+        {{ tarelift.tarelift__is_look() }} as is_look
     from {{ ref('tarelift__input_rows') }}
     where
         (input = 'experiments' and experiment_id is not null and metric is not null)

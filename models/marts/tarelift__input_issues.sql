@@ -44,7 +44,8 @@ select
         nullif(
             array_to_string([
                 header || ' = "' || coalesce(
-                    input_rows.row_as_given::json ->> ('/' || replace(replace(header, '~', '~0'), '/', '~1')), ''
+                    input_rows.row_as_given::json ->> ('/' || replace(replace(header, '~', '~0'), '/', '~1')),
+                    ''
                 ) || '"'
                 for header in json_keys(input_rows.row_as_given)
                 if contains(' ' || replace(issues.reason, ',', '') || ' ', ' ' || header || ' ')

@@ -47,6 +47,8 @@ def assemble(inputs: Mapping[str, Any], settings: Settings, set_aside: bool) -> 
         # The gate is the tally, once dbt's fits have succeeded.
         session.execute(f"create view tarelift__gate as {_sql('int_tally')}")
         summary, issues = _run(session, _sql("input_summary")), ASSEMBLED["input_issues"].empty_table()
+        has_looks = any(summary["n_superseded"].to_pylist())
+        looks = _run(session, _sql("looks")) if has_looks else ASSEMBLED["looks"].empty_table()
         if any(summary["n_set_aside"].to_pylist() + summary["n_warnings"].to_pylist()):
             session.execute(f"create or replace view tarelift__input_rows as {given}")
             issues = _run(session, _sql("input_issues"))
@@ -59,7 +61,7 @@ def assemble(inputs: Mapping[str, Any], settings: Settings, set_aside: bool) -> 
         ]
     named = matched["metric"].filter(pc.equal(matched["input"], "experiments"))
     settings.check_metrics(named.unique().drop_null().to_pylist())
-    tables = zip(ASSEMBLED, (*_estimates(matched), issues, summary, *designed), strict=True)
+    tables = zip(ASSEMBLED, (*_estimates(matched), issues, summary, looks, *designed), strict=True)
     return Assembled(dict(tables), rows, _notices(issues))
 
 

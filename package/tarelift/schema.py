@@ -58,6 +58,12 @@ ASSEMBLED = {
     "input_summary": schema(
         (TEXT, "input"), (COUNT, "n_rows n_used n_superseded n_set_aside n_controls n_warnings")
     ),
+    "looks": schema(
+        (TEXT, "experiment_id variant metric"),
+        (COUNT, "look_number"),
+        (DATE, "date"),
+        (NUMBER, "estimate std_error"),
+    ),
     "panel_paths": schema(
         (TEXT, "experiment_id variant metric period"),
         (COUNT, "period_number n_units"),

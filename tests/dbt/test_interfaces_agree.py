@@ -27,7 +27,7 @@ def test_the_library_equals_dbt(tmp_path, seed, is_per_arm):
             assert table.num_columns == expected.num_columns, name
             assert_same(table.to_pandas(), expected.to_pandas())
             # A frame has no path, and its cells are typed.
-            origin = ["source", "row_as_given"] * (name == "input_issues")
+            origin = ["source", "row_as_given", "line", "cells"] * (name == "input_issues")
             assert_same(getattr(from_frames, name), expected.drop_columns(origin).to_pandas())
 
     summary = from_frames.input_summary
