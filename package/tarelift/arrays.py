@@ -1,25 +1,25 @@
 """Array types and the few array idioms that the numerical modules share."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 from scipy.special import ndtr
 
 Floats = NDArray[np.floating]
 Ints = NDArray[np.signedinteger]
 Bools = NDArray[np.bool_]
 
-softmax = partial(special.softmax, axis=-1)
-
 # Elements in one working array. At this size temporaries stay in cache.
 _BLOCK = 1 << 16
 _TABLE_END, _TABLE_DENSITY = 8, 600
-_TABLE = ndtr(np.linspace(-_TABLE_END, _TABLE_END, 2 * _TABLE_END * _TABLE_DENSITY + 1))
-_TABLE_RISE = np.diff(_TABLE, append=1)
+_CDF = ndtr(np.linspace(-_TABLE_END, _TABLE_END, 2 * _TABLE_END * _TABLE_DENSITY + 1))
+_TABLE = np.column_stack([_CDF, np.diff(_CDF, append=1)])
+
+# glibc returns freed memory to the system unless it has seen a larger block freed, and faulting it in again
+# took a third of a large fit's time. This block is never touched, and is freed at once.
+np.empty(16 << 20, dtype=np.uint8)
 
 
 def blocks(rows: int, width: int) -> Iterator[slice]:
@@ -35,11 +35,24 @@ def steps(values: Floats) -> Floats:
 
 def ramp(values: Floats | float, start: Floats | float, end: Floats | float) -> Any:
     """0 at `start`, rising in a line to 1 at `end`: a threshold without a jump."""
-    return np.clip((values - start) / (end - start), 0, 1)
+    return np.minimum(np.maximum((values - start) / (end - start), 0.0), 1.0)
+
+
+def softmax(log_mass: Floats) -> Floats:
+    """Along the last axis. On small arrays SciPy's spends most of its time on its arguments."""
+    mass = np.exp(log_mass - log_mass.max(axis=-1, keepdims=True))
+    mass /= mass.sum(axis=-1, keepdims=True)
+    return mass
+
+
+def median(values: Floats) -> float:
+    """Of at least one value, and no NaN. NumPy's takes five times as long on a few."""
+    ordered, n = np.sort(values), len(values)
+    return (ordered[(n - 1) // 2] + ordered[n // 2]) / 2
 
 
 def normal_pdf(z: Floats) -> Floats:
-    return np.exp(-0.5 * z * z - 0.5 * np.log(2 * np.pi))
+    return np.exp(-0.5 * z * z) * (2 * np.pi) ** -0.5
 
 
 def quick_normal_cdf(z: Floats) -> Floats:
@@ -48,10 +61,11 @@ def quick_normal_cdf(z: Floats) -> Floats:
     # In place, because a new array costs more than the arithmetic that fills it.
     share *= _TABLE_DENSITY
     share += _TABLE_END * _TABLE_DENSITY
-    knot = share.astype(np.int64)
+    knot = np.floor(share)
     share -= knot
-    share *= _TABLE_RISE.take(knot)
-    share += _TABLE.take(knot)
+    line = _TABLE.take(knot.astype(np.int64), axis=0)
+    share *= line[..., 1]
+    share += line[..., 0]
     return share
 
 
@@ -63,15 +77,7 @@ def log_sum(log_mass: Floats) -> Floats:
 
 def invert_cdf(points: Floats, cdf: Floats, probabilities: Floats) -> Floats:
     """Quantiles (rows x probabilities) of piecewise-linear CDFs (rows x points) on shared points."""
-    above = (
-        np.stack([np.searchsorted(row, probabilities) for row in cdf])
-        if len(probabilities) > 4
-        else ((cdf[:, None, :] < probabilities[:, None]).sum(axis=2))
-    )
-    above = np.clip(above, 1, len(points) - 1)
-    low, high = np.take_along_axis(cdf, above - 1, 1), np.take_along_axis(cdf, above, 1)
-    share = np.clip((probabilities - low) / np.maximum(high - low, 1e-300), 0, 1)
-    return points[above - 1] + share * (points[above] - points[above - 1])
+    return np.array([np.interp(probabilities, row, points) for row in cdf])
 
 
 def squared_sums(outer: Ints, inner: Ints, values: Floats, n_outer: int) -> Floats:

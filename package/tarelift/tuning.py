@@ -20,6 +20,9 @@ QUIET_DRAWER_ODDS = 2.0
 # An estimate counts fully in the fit up to the first of these, in sds from the rest, and not at all past the
 # second. A t with 3 degrees of freedom passes the first once in 40,000 draws.
 STRANGER_DISTANCES = (25, 60)
+# Mixtures are admitted by degrees, as the chance of shapes other than the normal runs between these, either
+# before the data or after. Set for speed: from 20 experiments they always are.
+MIXTURE_SCREEN = (0.04, 0.1)
 # The power of each candidate's evidence in the average over candidates.
 CREDENCE = 0.7
 

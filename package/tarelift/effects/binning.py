@@ -1,11 +1,12 @@
 """A first normal fit to a corpus, and bins that make later fits nearly independent of its size."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from tarelift import tuning
-from tarelift.arrays import Floats, Ints
+from tarelift.arrays import Floats, Ints, median
 
 _CLIP = 4.0
 _QUIETEST = -2.5
@@ -27,11 +28,14 @@ class RoughNormal:
         """Where an effect of 0 lies, once estimates are centred and divided by the spread."""
         return -self.centre / self.spread
 
+    def mirrored(self) -> "RoughNormal":
+        return RoughNormal(-self.centre, self.spread, self.centre_error)
+
 
 def relevance(z: Floats) -> Floats:
     """1 for most estimates. One very many sds from the rest is of another kind, and says nothing of them."""
     near, far = tuning.STRANGER_DISTANCES
-    return np.clip((far - np.abs(z)) / (far - near), 0, 1)
+    return ((far - np.abs(z)) / (far - near)).clip(0.0, 1.0)
 
 
 def fit_rough_normal(estimate: Floats, noise: Floats) -> RoughNormal:
@@ -39,21 +43,21 @@ def fit_rough_normal(estimate: Floats, noise: Floats) -> RoughNormal:
     # A sample gets close, and the whole corpus finishes.
     sample = slice(None, None, 1 + len(noise) // _FIRST_SAMPLE)
     noise_variance = noise**2
-    centre = np.median(estimate[sample])
+    centre = median(estimate[sample])
     variance = np.sort((estimate[sample] - centre) ** 2)[int(0.9 * len(noise[sample]))] / 2.7
-    resolution = np.median(noise_variance[sample]) / np.sqrt(len(noise))
+    resolution = median(noise_variance[sample]) / np.sqrt(len(noise))
     for rows in [sample] * 5 + [slice(None)] * 2:
         weight = 1 / (noise_variance[rows] + (variance + resolution))
         root = np.sqrt(weight)
         residual = (estimate[rows] - centre) * root
         share = relevance(residual) + 1e-9
-        weight, root, residual = share * weight, share * root, residual.clip(-_CLIP, _CLIP)
-        information = weight @ (weight / share)
-        centre += root @ residual / weight.sum()
-        step = weight @ (residual**2 - 1) / information
+        counted, residual = share * weight, residual.clip(-_CLIP, _CLIP)
+        information, total = float(counted @ weight), float(counted.sum())
+        centre += float((share * root) @ residual) / total
+        step = (float((counted * residual) @ residual) - total) / information
         variance = max(variance + resolution + step, 0)
-        resolution = np.sqrt(2 / information * len(weight) / len(noise))
-    return RoughNormal(float(centre), float(np.sqrt(variance + resolution)), float(weight.sum() ** -0.5))
+        resolution = (2 / information * len(weight) / len(noise)) ** 0.5
+    return RoughNormal(float(centre), float(np.sqrt(variance + resolution)), total**-0.5)
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ class Bins:
     blur: Floats
     index: Ints
 
-    @property
+    @cached_property
     def relevance(self) -> Floats:
         return relevance(self.estimate / np.sqrt(1 + self.noise**2))
 
@@ -92,17 +96,17 @@ def bin_estimates(estimate: Floats, noise: Floats, noise_step: float = 0.55) -> 
     level = np.floor(np.maximum(log_noise, _QUIETEST) / noise_step + EDGE_OFFSET).astype(np.int64)
     level -= (lowest := level.min())
     level_noise = np.exp((np.arange(level.max() + 1) + lowest) * noise_step)
-    width = np.clip(0.6 * level_noise / np.sqrt(1 + level_noise**2), 0.07, 0.35)
-    step = np.floor(4 * np.arcsinh(z / 4) / width[level] + EDGE_OFFSET).astype(np.int64)
+    width = (0.6 * level_noise / np.sqrt(1 + level_noise**2)).clip(0.07, 0.35)
+    step = np.floor(np.arcsinh(z / 4) * (4 / width).take(level) + EDGE_OFFSET).astype(np.int64)
     step -= step.min()
     key = level * (step.max() + 1) + step
-    index = (np.cumsum(np.bincount(key) > 0) - 1)[key]
-    count = np.bincount(index).astype(float)
+    tally = np.bincount(key)
+    index, count = ((tally > 0).cumsum() - 1).take(key), tally[tally > 0].astype(float)
 
     def mean(values: Floats) -> Floats:
         return np.bincount(index, values) / count
 
     mean_z, bin_noise = mean(z), np.exp(mean(log_noise))
     bin_total = np.sqrt(1 + bin_noise**2)
-    blur = mean((z - mean_z[index]) ** 2) * bin_total**2
+    blur = mean((z - mean_z.take(index)) ** 2) * bin_total**2
     return Bins(count, mean_z * bin_total, bin_noise, blur, index)

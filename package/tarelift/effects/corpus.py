@@ -56,7 +56,8 @@ class Corpus:
     @property
     def ordinariness(self) -> float:
         """How far SIMEX holds. It adds normal noise, as if each test had one look and all were recorded."""
-        wildness = float(np.mean(np.vecdot(self.chance, np.log(self.stretch) ** 2)))
+        is_mixed = self.stretch.shape[1] > 1
+        wildness = is_mixed and float(np.vdot(self.chance, np.log(self.stretch) ** 2)) / len(self.chance)
         unusual = ramp(max(wildness, self.share_repeated), 0, 0.1)
         return 1 - max(self.stopping_chance, self.drawer.chance if self.drawer else 0, unusual)
 
@@ -68,7 +69,8 @@ class Corpus:
     def standardised(self, ratio: Any, offset: Any) -> Self:
         """With each effect x as x / ratio - offset. A ratio of -1 mirrors the corpus."""
         if drawer := self.drawer:
-            lower, upper = np.sort([drawer.lower / ratio - offset, drawer.upper / ratio - offset], axis=0)
+            ends = drawer.lower / ratio - offset, drawer.upper / ratio - offset
+            lower, upper = np.minimum(*ends), np.maximum(*ends)
             recorded = drawer.recorded[:, ::-1] if np.all(ratio < 0) else drawer.recorded
             drawer = Drawer(lower, upper, drawer.noise / np.abs(ratio), recorded, drawer.chance)
         return replace(

@@ -63,8 +63,11 @@ class Term:
 
     def rows(self, covariate: Covariate) -> Ints:
         """Each experiment's row of the basis."""
+        unknown = len(self.basis) - 1
         if self.levels is not None:
-            places = [self.levels.get(label, -1) for label in covariate.labels or ()]
-            return np.array([*places, -1])[covariate.values if places else np.full(len(covariate.values), -1)]
+            places = [self.levels.get(label, unknown) for label in covariate.labels or ()]
+            return np.array([*places, unknown])[
+                covariate.values if places else np.full(len(covariate.values), -1)
+            ]
         step = np.rint(np.interp(covariate.values, self.span, [0, len(_STEPS) - 1]))
-        return np.nan_to_num(step, nan=-1).astype(np.int64)
+        return np.fmin(step, unknown).astype(np.int64)

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
-from tarelift.arrays import Floats, Ints, invert_cdf
+from tarelift.arrays import Floats, Ints, invert_cdf, quick_normal_cdf, steps
 from tarelift.effects.binning import EDGE_OFFSET
+from tarelift.effects.grid import cumulate
 
 QUANTILES = np.arange(1, 100) / 100
 NOISE_MULTIPLES = np.array([0, 0.25, 0.5, 0.75, 1, 1.1, 1.25, 1.5, 1.75, 2])
@@ -27,9 +28,10 @@ class NoiseClass:
         return self.ratio * (edges + self.offset)
 
 
-def read_quantiles(points: Floats, cdf: Floats) -> Floats:
-    """Interpolating normal scores, not chances, makes a coarse grid enough."""
-    return np.interp(SCORES, np.maximum.accumulate(ndtri(np.clip(cdf, 1e-9, 1 - 1e-9))), points)
+def read_quantiles(points: Floats, cdfs: Floats) -> Floats:
+    """By row. Interpolating normal scores, not chances, makes a coarse grid enough."""
+    scores = np.maximum.accumulate(ndtri(cdfs.clip(1e-9, 1 - 1e-9)), axis=1)
+    return np.array([np.interp(SCORES, *curve) for curve in zip(scores, points, strict=True)])
 
 
 def rescaled_quantiles(edges: Floats, cdf: Floats, classes: list[NoiseClass]) -> Floats:
@@ -49,26 +51,32 @@ def noised_cdf(edges: Floats, mass: Floats, classes: list[NoiseClass], points: F
     A step in the density, blurred by noise, adds a fixed bump to the CDF. The bump is tabulated once
     for all the noise levels of a class.
     """
-    total = np.zeros_like(points)
+    total, sharp = np.zeros_like(points), cumulate(mass)
     for kind in classes:
         scaled, share = kind.placed(edges), kind.weight.sum()
-        steps = np.diff(mass / np.diff(scaled), prepend=0, append=0)
-        finest = kind.noise.min() / 4
-        extent = np.arcsinh(7 * kind.noise.max() / finest)
-        distance = finest * np.sinh(_KERNEL_POINTS * extent)
-        tail = ndtr(-distance[:, None] / kind.noise) @ kind.weight
-        gap = np.minimum(np.abs(points[..., None] - scaled) / c[:, None, None], distance[-1])
-        knot = np.minimum(
-            (np.arcsinh(gap / finest) * ((len(distance) - 1) / extent)).astype(np.int64), len(distance) - 2
-        )
-        width = np.diff(distance)
-        bend = np.diff(tail) / width / 2
+        density = np.concatenate([[0], mass / steps(scaled), [0]])
+        # Distances are padded by this, so that knots which are even in their logs begin at none.
+        padding = kind.noise.min() / 2
+        extent = np.log1p(7 * kind.noise.max() / padding)
+        knots = np.exp(_KERNEL_POINTS * extent)
+        tail = quick_normal_cdf((1 - knots[:, None]) * (padding / kind.noise)) @ kind.weight
+        width = steps(knots)
         # Summing the bump from its own slopes keeps the table smooth, so narrow cells cancel exactly.
-        bump = np.append(np.cumsum((width * (tail[1:] + tail[:-1]) / 2)[::-1])[::-1], 0)
-        gap -= distance[knot]
-        blur = bump[knot] - gap * (tail[knot] + gap * bend[knot])
-        sharp = np.interp(points, scaled, np.append(0, np.cumsum(mass)))
-        total += share * sharp + c[:, None] * (blur @ steps)
+        bump, bend = (width * (tail[1:] + tail[:-1]) / 2)[::-1].cumsum()[::-1], steps(tail) / width / 2
+        table = np.array([knots[:-1], bend, tail[:-1], bump]).T.copy()
+        unit = (padding * c)[:, None]
+        gap = (points / unit)[..., None] - (scaled / unit)[:, None]
+        np.abs(gap, out=gap)
+        gap += 1
+        place = np.log(gap.clip(1.0, knots[-1], out=gap))
+        place *= (len(width) - 1e-9) / extent
+        piece = table.take(place.astype(np.int64), axis=0)
+        gap -= piece[..., 0]
+        blur = np.multiply(gap, piece[..., 1], out=place)
+        blur += piece[..., 2]
+        blur *= gap
+        np.subtract(piece[..., 3], blur, out=blur)
+        total += share * np.interp(points, scaled, sharp) + unit * (blur @ steps(density))
     return total
 
 
@@ -77,22 +85,25 @@ def noise_classes(
 ) -> list[NoiseClass]:
     """At most ten ratios by three places of the `centre` of the standard effects."""
     place = ratio * (centre + offset)
-
-    def steps(values: Floats, finest: float, most: float) -> Ints:
-        step = np.floor(values / max(finest, float(np.ptp(values)) / most) + EDGE_OFFSET).astype(np.int64)
-        return step - step.min()
-
-    kind, level = (
-        4 * steps(np.log(ratio), 0.3, 9.7) + steps(place, 0.4, 2.7),
-        steps(np.log(noise), 0.15, 1e3),
+    kind, level = 4 * _step(np.log(ratio), 0.3, 9.7) + _step(place, 0.4, 2.7), _step(np.log(noise), 0.15, 1e3)
+    n_kinds, n_levels = int(kind.max()) + 1, int(level.max()) + 1
+    key = kind * n_levels + level
+    totals, squares, sizes, places = (
+        np.bincount(key, weight * x, n_kinds * n_levels).reshape(n_kinds, n_levels)
+        for x in (1, noise**2, ratio**2, place)
     )
     classes = []
-    for rows in (kind == code for code in np.flatnonzero(np.bincount(kind))):
-        share = weight[rows]
-        total, squares = (np.bincount(level[rows], share * x).astype(float) for x in (1, noise[rows] ** 2))
-        size = np.sqrt(share @ ratio[rows] ** 2 / share.sum())
-        placement = size, share @ place[rows] / share.sum() / size - centre
-        classes.append(
-            NoiseClass(*placement, np.sqrt(squares[total > 0] / total[total > 0]), total[total > 0])
-        )
+    for code in np.flatnonzero(totals.any(axis=1)):
+        total, is_present = totals[code], totals[code] > 0
+        size = np.sqrt(sizes[code].sum() / total.sum())
+        placement = size, places[code].sum() / total.sum() / size - centre
+        noises = np.sqrt(squares[code, is_present] / total[is_present])
+        classes.append(NoiseClass(*placement, noises, total[is_present]))
     return classes
+
+
+def _step(values: Floats, finest: float, most: float) -> Ints:
+    """Each value's place on a ladder of at `most` steps."""
+    low = values.min()
+    width = max(finest, (values.max() - low) / most)
+    return (values / width + (EDGE_OFFSET - np.floor(low / width + EDGE_OFFSET))).astype(np.int64)

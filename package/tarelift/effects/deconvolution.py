@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from tarelift.arrays import Floats, ramp
-from tarelift.effects.binning import Bins, bin_estimates
+from tarelift.arrays import Floats, Ints, median, ramp, steps
+from tarelift.effects.binning import Bins, RoughNormal, bin_estimates, fit_rough_normal
 from tarelift.effects.corpus import Corpus
 from tarelift.effects.curves import QUANTILES, noise_classes, rescaled_quantiles
 from tarelift.effects.distribution import EffectDistribution, Quantiles
@@ -22,27 +22,33 @@ from tarelift.effects.trends import Placed, Trends, fit_trends
 def fit_distribution(
     corpus: Corpus, method: str = "simex", level: float = 0.9, follows_error: bool = True
 ) -> tuple[EffectDistribution, Quantiles]:
-    trends = fit_trends(corpus, follows_error and method == "simex")
+    rough = fit_rough_normal(corpus.estimate, corpus.noise)
+    trends = fit_trends(corpus, rough, follows_error and method == "simex")
     ratio, offset = trends.place(corpus.planned, corpus.covariates)
     # Bins and draws are not symmetric. Always fitting one way up makes negated input give negated output.
     z = np.tanh(corpus.estimate / corpus.noise / 4)
     if z.sum() >= -1e-9 * np.abs(z).sum():
-        return _deconvolve(corpus, trends, Placed(ratio, offset), method, level)
+        return _deconvolve(corpus, rough, trends, Placed(ratio, offset), method, level)
     distribution, quantiles = _deconvolve(
-        corpus.standardised(-1, 0), trends, Placed(ratio, -offset), method, level
+        corpus.standardised(-1, 0), rough.mirrored(), trends, Placed(ratio, -offset), method, level
     )
     return distribution.mirrored(), quantiles.mirrored()
 
 
 def _deconvolve(
-    corpus: Corpus, trends: Trends, placed: Placed, method: str, level: float
+    corpus: Corpus, rough: RoughNormal, trends: Trends, placed: Placed, method: str, level: float
 ) -> tuple[EffectDistribution, Quantiles]:
-    distribution, bins = _fit_standard(corpus.standardised(*placed), trends, method)
+    # Where effects differ between experiments, precision weights would favour some of them.
+    if trends.is_flat:
+        distribution, bins = _fit_standard(corpus, StandardCorpus.of(corpus, rough), trends, method)
+        placed, unlikeness = Placed(placed.ratio[:1], placed.offset[:1]), 0.0
+    else:
+        detrended = corpus.standardised(*placed)
+        distribution, bins = _fit_standard(detrended, StandardCorpus.of(detrended), trends, method)
+        unlikeness = np.log(placed.ratio).std() + placed.offset.std() / distribution.unit
     cells, unit, n = distribution.cells, distribution.unit, len(corpus.estimate)
     estimate, noise, offset = corpus.estimate / unit, corpus.noise / unit, placed.offset / unit
-    # Where effects differ between experiments, precision weights would favour some of them.
-    unlikeness = np.log(placed.ratio).std() + offset.std()
-    weight = (bins.relevance[bins.index] + 1e-9) / (1 + (1 - ramp(unlikeness, 0, 0.1)) * noise**2)
+    weight = (bins.relevance + 1e-9).take(bins.index) / (1 + (1 - ramp(unlikeness, 0, 0.1)) * noise**2)
     weight /= weight.sum()
     if unlikeness:
         bins = bin_estimates(estimate + cells.zero, noise)
@@ -53,8 +59,9 @@ def _deconvolve(
         bins.mean(weight) * bins.count,
         bins.count * corpus.independence,
     )
-    order = np.argsort(estimate)
-    at_one = _weighted_quantiles(estimate[order], weight[order])
+    order = _order(estimate)
+    ordered = corpus.estimate.take(order)
+    at_one = _weighted_quantiles(ordered, weight.take(order)) / unit
     ranks = (np.array([1, 1 + level, 1 - level]) / 2 * len(distribution.draws)).astype(int)
     # The pointwise quantiles of the CDF's draws invert to those of the quantile function's draws.
     cdfs = np.sort(cumulate(distribution.draws), axis=0)[ranks]
@@ -65,16 +72,17 @@ def _deconvolve(
         distribution, draws=_corrected(cells, distribution.draws, cdfs[0], curves.correction)
     )
     lower, upper = _bands(distribution, placed, rescaled_quantiles(edges, cdfs, classes), curves, level)
-    observed = np.interp(QUANTILES * (n - 1), np.arange(n), corpus.estimate[order])
+    observed = np.interp(QUANTILES * (n - 1), np.arange(float(n)), ordered)
     # What lies in the spike is zero itself.
     sliver = cells.widths[cells.zero_cell] * max(kind.ratio for kind in classes)
     fitted, lower, upper = (unit * x * (np.abs(x) > sliver) for x in (curves.fitted, lower, upper))
     return distribution, Quantiles(observed, fitted[0], lower, upper, unit * curves.simulated, fitted)
 
 
-def _fit_standard(corpus: Corpus, trends: Trends, method: str) -> tuple[EffectDistribution, Bins]:
+def _fit_standard(
+    corpus: Corpus, standard: StandardCorpus, trends: Trends, method: str
+) -> tuple[EffectDistribution, Bins]:
     """The reference for a corpus whose trends are taken out, and its bins."""
-    standard = StandardCorpus.of(corpus)
     cells, bins, unit = standard.cells, standard.bins, standard.rough.spread
     # The doubts about a drawer and about wild errors come from other evidence, so each version is fitted.
     places = [0, 1, 2] if corpus.drawer or corpus.chance_doubt.any() else [1]
@@ -89,6 +97,14 @@ def _fit_standard(corpus: Corpus, trends: Trends, method: str) -> tuple[EffectDi
     return EffectDistribution(
         len(corpus.estimate), cells, np.concatenate(draws), scenario, unit, trends, *doubts, is_real
     ), bins
+
+
+def _order(values: Floats) -> Ints:
+    """`np.argsort`, but for values that differ in their last few bits alone. Those bits are given each
+    value's place, since a plain sort takes a fifth of the time."""
+    last = (1 << len(values).bit_length()) - 1
+    tagged = values.view(np.int64) & ~last | np.arange(len(values))
+    return np.sort(tagged.view(float)).view(np.int64) & last
 
 
 def _weighted_quantiles(values: Floats, weight: Floats) -> Floats:
@@ -107,7 +123,7 @@ def _corrected(cells: EffectGrid, draws: Floats, cdf: Floats, correction: Floats
     spread = draws.copy()
     spread[:, cells.zero_cell] = 0
     share_below = np.clip((origin - cells.edges[:-1, None]) / cells.widths[:, None], 0, 1)
-    moved = spread @ np.diff(share_below)
+    moved = spread @ steps(share_below)
     moved[:, cells.zero_cell] += draws[:, cells.zero_cell]
     return moved
 
@@ -117,7 +133,7 @@ def _bands(
 ) -> tuple[Floats, Floats]:
     """Widen the reference's own band by the correction's noise and the shared doubts about bias."""
     z, effect, unit = ndtri((1 + level) / 2), curves.fitted[0], distribution.unit
-    mean, sd = (np.median(moment) / unit for moment in distribution.moments(placed))
+    mean, sd = (median(moment) / unit for moment in distribution.moments(placed))
     shared = z**2 * (curves.correction_variance + (distribution.shift_sd / unit) ** 2)
     # Noise variance that was over- or underrated comes straight out of the effects' variance.
     change = z * distribution.noise_variance_sd / (unit * sd) ** 2

@@ -34,17 +34,26 @@ class EffectDistribution:
     def mirrored(self) -> "EffectDistribution":
         return replace(self, cells=self.cells.mirrored(), draws=self.draws[:, ::-1].copy())
 
+    def averaged(self) -> "EffectDistribution":
+        """With the mean of the draws alone, which is all that new experiments need."""
+        return replace(self, draws=self.draws.mean(axis=0, keepdims=True), scenario=np.zeros(1))
+
     def moments(self, placed: Placed, standard: tuple[Floats, Floats] | None = None) -> tuple[Floats, Floats]:
         """The mean and standard deviation of effects, for one of those experiments at random.
 
         They are by draw, or else for the `standard` mean and variance of x.
         """
         mean, variance = standard or self.cells.moments(self.draws)
-        mean, moved = self.unit * (mean - self.cells.zero), placed.ratio * placed.offset
-        ratio_gap, moved_gap = placed.ratio - placed.ratio.mean(), moved - moved.mean()
-        between = mean**2 * np.mean(ratio_gap**2) + 2 * mean * np.mean(ratio_gap * moved_gap) + moved.var()
-        within = np.mean(placed.ratio**2) * self.unit**2 * variance
-        return mean * placed.ratio.mean() + moved.mean(), np.sqrt(within + np.maximum(between, 0))
+        mean, both = (
+            self.unit * (mean - self.cells.zero),
+            np.array([placed.ratio, placed.ratio * placed.offset]),
+        )
+        ratio, moved = centres = both.mean(axis=1)
+        both -= centres[:, None]
+        (of_ratio, crossed), (_, of_moved) = np.vecdot(both[:, None], both) / both.shape[1]
+        between = mean**2 * of_ratio + 2 * mean * crossed + of_moved
+        within = (ratio**2 + of_ratio) * self.unit**2 * variance
+        return mean * ratio + moved, np.sqrt(within + np.maximum(between, 0))
 
 
 @dataclass(frozen=True)

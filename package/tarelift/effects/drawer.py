@@ -13,6 +13,7 @@ from tarelift import tuning
 from tarelift.arrays import Floats, log_sum, ramp, softmax
 from tarelift.effects.corpus import Corpus, Drawer
 from tarelift.effects.habits import Habits
+from tarelift.effects.noise import about_median
 from tarelift.effects.reference import total_evidence
 from tarelift.effects.sequential import is_past
 from tarelift.effects.standard_corpus import StandardCorpus
@@ -25,8 +26,7 @@ def weigh_drawer(corpus: Corpus, habits: Habits, bias: Floats, ended: Floats, si
     """`bias` is what was taken from each estimate. `ended` is its planned standard error over its last."""
     if not (screen := ramp(habits.drawer_chance, *tuning.DRAWER_SCREEN)):
         return None
-    bar, log_size = habits.bar * corpus.planned, np.log(corpus.planned / np.median(corpus.planned))
-    log_size = log_size.clip(-tuning.FARTHEST_LOG_ERROR, tuning.FARTHEST_LOG_ERROR)
+    bar, log_size = habits.bar * corpus.planned, about_median(np.log(corpus.planned))[0]
     # Turned so that wins are positive, which makes negated input give negated output.
     corpus, bias = corpus.standardised(sign, 0), sign * bias
     blank = Drawer(-bar - bias, bar - bias, habits.blur * corpus.noise * ended, np.ones((3, 3)), 0)

@@ -6,14 +6,14 @@ parameters = mean + root @ xi, with xi standard normal, which also ties or fixes
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
 from tarelift import tuning
-from tarelift.arrays import Floats, Ints, invert_cdf
-from tarelift.effects.grid import EffectGrid, cumulate
+from tarelift.arrays import Floats, Ints, ramp
+from tarelift.effects.grid import EffectGrid
 from tarelift.effects.standard_shapes import standard_shapes
 
 _ABSENT = -60.0
@@ -64,6 +64,8 @@ _SINGLES = (
     _Family(0.3, "normal", (0.5,), has_spike=True, from_zero=1.5),
     _Family(0.3, "laplace", (0.5,), has_spike=True, from_zero=0.3),
     _Family(0.2, "exponential", (0.5,), has_spike=True, from_zero=1.5),
+    # `single_shapes` makes this one quiet.
+    _Family(1.5, "normal"),
 )
 _MIXTURES = (
     _Family(0.6, "normal", (-0.9, 0.6), [((0, 0), (0.7, -0.7))], apart=0.15),
@@ -76,6 +78,7 @@ _MIXTURES = (
     _Family(0.7, "normal", (-0.8, -0.8, -0.8), _TRIPLES),
     _Family(0.6, "normal", (-1.3, -1.3, -1.3), _TRIPLES, unlike=0, uneven=0.6),
 )
+MIXTURES_WEIGHT = sum(family.weight for family in _MIXTURES)
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,7 @@ class Candidates:
     log_prior: Floats
 
     def take(self, rows: Ints) -> "Candidates":
-        return Candidates(*(column[rows] for column in vars(self).values()))
+        return Candidates(*[column.take(rows, axis=0) for column in vars(self).values()])
 
 
 @dataclass(frozen=True)
@@ -105,35 +108,40 @@ class Situation:
     noise: float
 
 
-def candidates(situation: Situation, is_normal_only: bool) -> list[Candidates]:
-    singles, mixtures = (_place(*_catalogue(is_single), situation) for is_single in (True, False))
+def single_shapes(situation: Situation, is_normal_only: bool) -> Candidates:
+    singles = _place(situation, *_catalogue(True))
     # A handful of experiments says nothing of shape, and gets the hierarchical normal model.
-    singles.log_prior[0] += np.log1p(tuning.NORMAL_ODDS * (tuning.FEW_FOR_SHAPE / situation.n) ** 3)
+    singles.log_prior[[0, -1]] += np.log1p(tuning.NORMAL_ODDS * (tuning.FEW_FOR_SHAPE / situation.n) ** 3)
     if is_normal_only:
-        return [singles.take(np.array([0]))]
+        return singles.take(np.array([0]))
     # It says little of size either, and effects that a test was not sized to see are seldom large.
-    singles = singles.take(np.append(np.arange(len(singles.shape)), 0))
     singles.mean[-1, :2], singles.start[-1] = (
         (situation.zero, np.log(tuning.QUIET_SCALE * situation.noise)),
         0,
     )
     singles.root[-1, :2, :2] = np.diag([tuning.QUIET_MEAN_SD * situation.noise, tuning.QUIET_LOG_SCALE_SD])
     singles.log_prior[-1] += np.log1p(tuning.QUIET_DRAWER_ODDS * situation.unseen)
-    return [singles, mixtures]
+    return singles
 
 
-def typical_effect_prior(cells: EffectGrid, mass: Floats, variance: Floats, situation: Situation) -> Floats:
+def mixtures(situation: Situation) -> Candidates:
+    return _place(situation, *_catalogue(False))
+
+
+def typical_effect_prior(cells: EffectGrid, cdf: Floats, variance: Floats, situation: Situation) -> Floats:
     """A factor on each distribution's prior: in many programmes the median idea does next to nothing.
 
     It is bounded, so data that say otherwise soon overrule it. A spike at zero has said it already.
     """
-    median = invert_cdf(cells.edges - cells.zero, cumulate(mass), np.array([0.5]))[:, 0]
+    row, cell = np.arange(len(cdf)), np.maximum((cdf >= 0.5).argmax(axis=1), 1) - 1
+    low, high = cdf[row, cell], cdf[row, cell + 1]
+    median = cells.edges[cell] - cells.zero + cells.widths[cell] * ramp(0.5, low, high + 1e-15)
     closeness = np.exp(-0.5 * median**2 / (tuning.NEAR_ZERO**2 * np.abs(variance) + 1e-12))
     odds = tuning.NEAR_ZERO_ODDS / (1 + (tuning.FEW_FOR_SHAPE / situation.n) ** 2)
-    return 1 + odds * closeness * (mass[:, cells.zero_cell] < 0.02)
+    return 1 + odds * closeness * (cdf[:, cells.zero_cell + 1] - cdf[:, cells.zero_cell] < 0.02)
 
 
-def _place(blank: Candidates, from_zero: Floats, outlier_scale: Floats, situation: Situation) -> Candidates:
+def _place(situation: Situation, blank: Candidates, from_zero: Floats, outlier_scale: Floats) -> Candidates:
     """Fill in the parts of the prior that depend on the corpus."""
     # Wide enough to leave the mean free, yet not so wide that a spike at zero wins by default.
     anywhere = np.sqrt(
@@ -150,8 +158,8 @@ def _place(blank: Candidates, from_zero: Floats, outlier_scale: Floats, situatio
     mean[:, :width] += np.where(is_slab, situation.zero, bulk)[:, None]
     mean[:, width : 2 * width] -= situation.unseen * tuning.LOG_SCALE_MEAN / min(width, 2)
     root[:, :, 0] *= location_sd[:, None]
-    start[:, 0] = (from_zero > 1) * np.clip(-2 * situation.zero / location_sd, -2, 2)
-    return replace(blank, mean=mean, root=root, start=start, log_prior=blank.log_prior.copy())
+    start[:, 0] = (from_zero > 1) * (-2 * situation.zero / location_sd).clip(-2, 2)
+    return Candidates(blank.shape, mean, root, start, blank.log_prior.copy())
 
 
 @cache

@@ -7,10 +7,10 @@ missing, each is divided by the chance that its experiment was recorded (Hedges 
 import numpy as np
 from scipy.special import ndtr
 
-from tarelift.arrays import Floats
+from tarelift.arrays import Floats, normal_pdf
 from tarelift.effects.binning import Bins
 from tarelift.effects.corpus import Corpus
-from tarelift.effects.grid import EffectGrid, interval_chances
+from tarelift.effects.grid import FARTHEST_Z, EffectGrid, interval_chances
 
 # Three equally likely points with a standard normal's variance.
 SCENARIOS = np.sqrt(1.5) * np.array([-1, 0, 1])
@@ -18,31 +18,30 @@ SCENARIOS = np.sqrt(1.5) * np.array([-1, 0, 1])
 
 class Likelihood:
     """`by_cell` is cells x bins, followed under a drawer by a column for each bin's chance of a record.
+    `by_edge` gives from a distribution's CDF what that gives from its masses.
 
-    `corpus` is in the rough fit's units, and `scenario` is a place in `SCENARIOS`.
+    The corpus's drawer is in the rough fit's units, and `scenario` is a place in `SCENARIOS`.
     """
 
     def __init__(self, cells: EffectGrid, bins: Bins, corpus: Corpus, scenario: int) -> None:
-        chances = corpus.chance * np.exp(SCENARIOS[scenario] * corpus.chance_doubt)
-        chances /= chances.sum(axis=1, keepdims=True)
-        density, recorded = np.zeros((2, len(bins.count), len(cells.widths)))
-        for stretch, chance in zip(corpus.stretch.T, chances.T, strict=True):
-            stretch, chance = bins.mean(stretch)[:, None], bins.mean(chance)[:, None]
-            noise = bins.sharp_noise(stretch[:, 0])[:, None]
-            density += chance * interval_chances((cells.edges - bins.estimate[:, None]) / noise)
-            if drawer := corpus.drawer:
-                lower, upper, noise = (
-                    bins.mean(x)[:, None] for x in (drawer.lower, drawer.upper, drawer.noise)
-                )
-                blur, (low, middle, high) = (
-                    np.sqrt(stretch * noise**2 + cells.widths**2 / 12),
-                    drawer.recorded[scenario],
-                )
-                under, over = ndtr((lower - cells.middles) / blur), ndtr((cells.middles - upper) / blur)
-                recorded += chance * (middle + (low - middle) * under + (high - middle) * over)
-        # Denormal numbers would slow every product a hundredfold.
-        density = np.where(density > 1e-60, density / cells.widths, 0)
-        self.by_cell = np.ascontiguousarray((np.vstack([density, recorded]) if corpus.drawer else density).T)
+        stretches, chances = np.ones((2, 1, 1))
+        if corpus.stretch.shape[1] > 1:
+            each = corpus.chance * np.exp(SCENARIOS[scenario] * corpus.chance_doubt)
+            each /= each.sum(axis=1, keepdims=True)
+            stretches, chances = (np.array([bins.mean(x) for x in part.T]) for part in (corpus.stretch, each))
+        z = (cells.edges[:, None] - bins.estimate) / bins.sharp_noise(stretches)[:, None]
+        z, widths = z.clip(-FARTHEST_Z, FARTHEST_Z), cells.widths[:, None]
+        self.by_cell = np.sum(chances[:, None] * interval_chances(z, normal_pdf(z)), axis=0) / widths
+        if drawer := corpus.drawer:
+            lower, upper, noise = (bins.mean(x) for x in (drawer.lower, drawer.upper, drawer.noise))
+            low, middle, high = drawer.recorded[scenario]
+            blur, middles = np.sqrt((stretches * noise**2)[:, None] + widths**2 / 12), cells.middles[:, None]
+            under, over = ndtr((lower - middles) / blur), ndtr((middles - upper) / blur)
+            recorded = chances[:, None] * (middle + (low - middle) * under + (high - middle) * over)
+            self.by_cell = np.hstack([self.by_cell, recorded.sum(axis=0)])
+        self.by_edge = np.zeros((len(cells.edges), self.by_cell.shape[1]))
+        self.by_edge[1:] = self.by_cell
+        self.by_edge[:-1] -= self.by_cell
         self.floor = cells.tail_mass @ self.by_cell + 1e-200
         self.count = bins.count * bins.relevance * corpus.independence
         self.cells = cells
@@ -52,5 +51,7 @@ class Likelihood:
         n = len(self.count)
         return logs if logs.shape[-1] == n else logs[..., :n] - logs[..., n:]
 
-    def log(self, mass: Floats) -> Floats:
-        return self.net(np.log(mass @ self.by_cell + self.floor)) @ self.count
+    def log(self, cdf: Floats) -> Floats:
+        density = cdf @ self.by_edge
+        density += self.floor
+        return self.net(np.log(density, out=density)) @ self.count

@@ -4,12 +4,18 @@ import numpy as np
 from scipy.special import digamma, ndtr, polygamma
 
 from tarelift import tuning
-from tarelift.arrays import Floats, ramp, softmax
+from tarelift.arrays import Floats, median, ramp, softmax
 from tarelift.effects.sequential import ran_to_end
 
 _PRIOR_DFS = np.geomspace(0.25, 1000, 25)
 # Beyond this a t's excess kurtosis is under 0.03.
 _NORMAL_DF = 200
+
+
+def about_median(log_error: Floats) -> tuple[Floats, float]:
+    """Log standard errors less their median, with absurd ones drawn in, and that median."""
+    middle = median(log_error)
+    return (log_error - middle).clip(-tuning.FARTHEST_LOG_ERROR, tuning.FARTHEST_LOG_ERROR), middle
 
 
 def moderate(std_error: Floats, df: Floats) -> tuple[Floats, Floats]:
@@ -22,9 +28,8 @@ def moderate(std_error: Floats, df: Floats) -> tuple[Floats, Floats]:
     if not is_noisy.any() or np.count_nonzero(std_error) < 2:
         return std_error, df
     half = np.minimum(df[std_error > 0], 1e6) / 2
-    log_variance = 2 * np.log(std_error[std_error > 0]) - digamma(half) + np.log(half)
-    middle = np.median(log_variance)
-    log_variance = middle + np.clip(log_variance - middle, *2 * tuning.FARTHEST_LOG_ERROR * np.array([-1, 1]))
+    gap, middle = about_median(np.log(std_error[std_error > 0]) + (np.log(half) - digamma(half)) / 2)
+    log_variance = 2 * (middle + gap)
     excess, n = log_variance.var(ddof=1), len(half)
     expected = polygamma(1, half[:: 1 + n // 2000]).mean() + polygamma(1, _PRIOR_DFS / 2)
     # The logs have heavier tails than a normal's, so their variance has half of its degrees of freedom.
@@ -62,11 +67,10 @@ def fit_curvature(estimate: Floats, std_error: Floats, independence: float) -> f
     """
     if len(estimate) < tuning.FEW_FOR_SHAPE:
         return 0.0
-    log_error, z = np.log(std_error), estimate / std_error
-    typical = np.exp(np.median(log_error))
-    log_error = np.clip(log_error - np.log(typical), *tuning.FARTHEST_LOG_ERROR * np.array([-1, 1]))
+    (log_error, middle), z = about_median(np.log(std_error)), estimate / std_error
     if np.ptp(log_error) < 1e-6:
         return 0.0
+    typical = np.exp(middle)
     usual = estimate / typical
     # Far estimates and very noisy ones, which would set the slope alone, fade out.
     is_usual, is_quiet = ndtr(3 - 2 * log_error) / (1 + (usual / 8) ** 4), ran_to_end(z)
@@ -84,6 +88,6 @@ def fit_curvature(estimate: Floats, std_error: Floats, independence: float) -> f
 
 def _slope(x: Floats, y: Floats, weight: Floats) -> tuple[float, float]:
     """Of a weighted regression, and its score against no slope."""
-    x, y = (values - np.average(values, weights=weight) for values in (x, y))
+    x, y = (values - values @ weight / weight.sum() for values in (x, y))
     products = weight * x * y
     return products.sum() / (weight @ x**2 + 1e-300), products.sum() / np.sqrt(products @ products + 1e-300)

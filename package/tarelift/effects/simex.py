@@ -8,10 +8,9 @@ R(0) + keep * (a + b). `keep` is a James-Stein factor on that remainder's sampli
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
 
 from tarelift import tuning
-from tarelift.arrays import Floats, normal_pdf
+from tarelift.arrays import Floats, normal_pdf, quick_normal_cdf, steps
 from tarelift.effects.curves import (
     NOISE_MULTIPLES,
     QUANTILES,
@@ -28,6 +27,8 @@ _EVEN = np.linspace(0, 1, 36)
 _SOME = np.r_[0:4, 6:95:6, 95:99]
 _NEIGHBOURS = np.exp(-0.5 * ((SCORES[:, None] - SCORES) / tuning.REMAINDER_BANDWIDTH) ** 2)
 _NEIGHBOURS /= _NEIGHBOURS.sum(axis=1, keepdims=True)
+# From a quantile function to its slope in the probability, at some of the quantiles.
+_SPARSITY = (np.gradient(np.eye(len(SCORES)), SCORES, axis=1) / normal_pdf(SCORES))[:, _SOME]
 
 
 def _extrapolator(*basis: Floats) -> Floats:
@@ -74,13 +75,13 @@ def extrapolate(
     `trust` is the share of the correction that may be kept."""
     at_zero = rescaled_quantiles(edges, cdf[None], classes)[0]
     points = _points(bins, at_one, at_zero)
-    noised = noised_cdf(edges[1:-1], np.diff(cdf[1:-1]), classes, points, _C[1:]) + cdf[1]
-    reference = np.vstack([at_zero, *map(read_quantiles, points, noised)])
+    noised = noised_cdf(edges[1:-1], steps(cdf[1:-1]), classes, points, _C[1:]) + cdf[1]
+    reference = np.vstack([at_zero, read_quantiles(points, noised)])
 
     points = points[_IS_SIMULATED[1:]]
     added = np.sqrt((_C[_IS_SIMULATED, None] ** 2 - 1) * bins.noise**2 + bins.blur)
-    below = ndtr((points[:, :, None] - bins.estimate) / added[:, None, :])
-    simulated = np.array(list(map(read_quantiles, points, below @ bins.weight)))
+    below = quick_normal_cdf((points[:, :, None] - bins.estimate) / added[:, None, :])
+    simulated = read_quantiles(points, below @ bins.weight)
 
     n, pull = bins.count.sum(), (_QUADRATIC if method == "quadratic" else _REMAINDER)[0]
     variance = _sampling_variance(bins, points, below, reference[_IS_SIMULATED], pull)
@@ -95,7 +96,8 @@ def extrapolate(
         fitted = reference + keep * remainder
     # A remainder that looks like noise may still be real, the more so as the reference grows sure of itself.
     doubt = np.maximum(keep, np.interp(n / (n + tuning.MANY_FOR_REFERENCE), [0, 1], tuning.REMAINDER_DOUBT))
-    fitted = np.array([_isotonic(row) for row in fitted])
+    for row in np.flatnonzero((steps(fitted) < 0).any(axis=1)):
+        fitted[row] = _isotonic(fitted[row])
     shown = np.full_like(fitted, np.nan)
     shown[_IS_SIMULATED], shown[_C == 1] = simulated, at_one
     return Curves(shown, fitted, fitted[0] - at_zero, doubt * variance)
@@ -107,8 +109,6 @@ def _isotonic(values: Floats) -> Floats:
     Sorting would not do: estimates quieter than their standard errors extrapolate to reversed
     quantiles, which mean no spread, and sorted they would show a wide one.
     """
-    if (values[1:] >= values[:-1]).all():
-        return values
     sums, index = np.append(0, np.cumsum(values)), np.arange(len(values))
     length = index - index[:, None] + 1
     means = np.where(length > 0, (sums[1:] - sums[:-1, None]) / np.maximum(length, 1), np.inf)
@@ -134,14 +134,10 @@ def _sampling_variance(
     bins: WeightedBins, points: Floats, below: Floats, quantiles: Floats, pull: Floats
 ) -> Floats:
     """The variance of `pull @ simulated`, from each estimate's influence on each quantile."""
-    sparsity = np.gradient(quantiles, SCORES, axis=1) / normal_pdf(SCORES)
-    influence = np.zeros((len(_SOME), len(bins.weight)))
-    for points_at_c, below_at_c, quantiles_at_c, lever in zip(
-        points, below, quantiles, pull[:, None] * sparsity, strict=True
-    ):
-        position = np.interp(quantiles_at_c[_SOME], points_at_c, np.arange(len(points_at_c)) * (1 - 1e-12))
-        knot = position.astype(np.int64)
-        share = (position - knot)[:, None]
-        chance = (1 - share) * below_at_c[knot] + share * below_at_c[knot + 1]
-        influence += lever[_SOME, None] * (QUANTILES[_SOME, None] - chance)
+    # Each quantile lies between two points, and takes a share of each one's chance of an estimate below it.
+    places = np.arange(points.shape[1])
+    position = np.array([np.interp(q, x, places) for q, x in zip(quantiles[:, _SOME], points, strict=True)])
+    lever = pull[:, None] * (quantiles @ _SPARSITY)
+    shares = lever[..., None] * np.maximum(1 - np.abs(position[..., None] - places), 0)
+    influence = (lever.sum(axis=0) * QUANTILES[_SOME])[:, None] - (shares @ below).sum(axis=0)
     return np.interp(SCORES, SCORES[_SOME], influence**2 @ (bins.weight**2 / bins.count)) + 1e-20

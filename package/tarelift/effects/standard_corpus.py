@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from tarelift.arrays import median
 from tarelift.effects.binning import Bins, RoughNormal, bin_estimates, fit_rough_normal
 from tarelift.effects.corpus import Corpus
 from tarelift.effects.families import Situation
@@ -20,12 +21,12 @@ class StandardCorpus:
     typical_noise: float
 
     @classmethod
-    def of(cls, corpus: Corpus) -> Self:
-        rough = fit_rough_normal(corpus.estimate, corpus.noise)
+    def of(cls, corpus: Corpus, rough: RoughNormal | None = None) -> Self:
+        rough = rough or fit_rough_normal(corpus.estimate, corpus.noise)
         noise = corpus.noise / rough.spread
         bins = bin_estimates((corpus.estimate - rough.centre) / rough.spread, noise)
         cells = EffectGrid.around(rough.zero, float(np.abs(bins.estimate).max()))
-        return cls(rough, bins, cells, float(np.median(noise)))
+        return cls(rough, bins, cells, median(noise))
 
     def likelihood(self, corpus: Corpus, scenario: int) -> tuple[Likelihood, Situation]:
         """`corpus` has the estimates that were binned, and any drawer."""
@@ -35,6 +36,6 @@ class StandardCorpus:
         situation = Situation(
             n, rough.zero, unseen, rough.centre_error / rough.spread, reach, self.typical_noise
         )
-        return Likelihood(
-            self.cells, bins, corpus.standardised(rough.spread, -rough.zero), scenario
-        ), situation
+        # The bins hold the estimates, so only a drawer has yet to be put in their units.
+        corpus = corpus.standardised(rough.spread, -rough.zero) if corpus.drawer else corpus
+        return Likelihood(self.cells, bins, corpus, scenario), situation

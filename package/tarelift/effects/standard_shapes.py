@@ -55,20 +55,35 @@ class Shapes:
     """CDFs and densities at knots that are even in z / (2 + |z|), which costs little to invert."""
 
     kinds: list[str]
-    _tables: list[tuple[Floats, Floats]]
+    _cdf: Floats
+    _with_density: Floats
 
     def of_kind(self, kind: str) -> list[int]:
         return [index for index, name in enumerate(self.kinds) if name == kind]
 
-    def look_up(self, shape: Ints, z: Floats, with_density: bool) -> list[Floats]:
-        """The CDF of each row's shape at `z`, then its density if asked for."""
-        share = z / (_SQUEEZE + np.abs(z)) * ((_KNOTS - 1) / 2) + (_KNOTS - 1) / 2
-        knot = share.astype(np.int64)
-        share -= knot
-        knot += shape[..., None] * _KNOTS
-        return [
-            value.take(knot) + share * rise.take(knot) for value, rise in self._tables[: 1 + with_density]
-        ]
+    def cdf(self, shape: Ints, z: Floats) -> Floats:
+        """Of each row's shape at `z`."""
+        share, line = _look_up(self._cdf, shape, z)
+        share *= line[..., 1]
+        share += line[..., 0]
+        return share
+
+    def cdf_and_density(self, shape: Ints, z: Floats) -> tuple[Floats, Floats]:
+        share, lines = _look_up(self._with_density, shape, z)
+        return lines[..., 0] + share * lines[..., 1], lines[..., 2] + share * lines[..., 3]
+
+
+def _look_up(table: Floats, shape: Ints, z: Floats) -> tuple[Floats, Floats]:
+    """The share of the way to the next knot, and the table's row. In place, as this is the fit's hot spot."""
+    share = np.abs(z)
+    share += _SQUEEZE
+    np.divide(z, share, out=share)
+    share *= (_KNOTS - 1) / 2
+    share += (_KNOTS - 1) / 2
+    below = np.floor(share)
+    share -= below
+    below += shape[..., None] * float(_KNOTS)
+    return share, table.take(below.astype(np.int64), axis=0)
 
 
 @cache
@@ -87,5 +102,10 @@ def standard_shapes() -> Shapes:
         kinds.append(kind)
         cdfs.append(ndtr(np.interp(mean + sd * z, quantiles, _SCORES, left=-np.inf, right=np.inf)))
     cdf = np.array(cdfs)
-    tables = cdf, np.gradient(cdf, z, axis=1)
-    return Shapes(kinds, [(table.ravel(), np.diff(table, append=table[:, -1:]).ravel()) for table in tables])
+    # A value lies beside its rise to the next knot, so that one read of memory finds both.
+    columns = [
+        part.ravel()
+        for table in (cdf, np.gradient(cdf, z, axis=1))
+        for part in (table, np.diff(table, append=table[:, -1:]))
+    ]
+    return Shapes(kinds, np.column_stack(columns[:2]), np.column_stack(columns))
