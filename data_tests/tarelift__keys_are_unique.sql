@@ -2,6 +2,7 @@
 {% for name, key in {
     'effects': 'metric, experiment_id, variant',
     'experiment_estimates': "metric, experiment_id, variant, coalesce(segment,'')",
+    'segment_effects': 'metric, experiment_id, variant, segment',
     'bias': 'metric, placebo_group',
     'calibration': 'metric, placebo_group, level',
     'effect_quantiles': 'metric, quantile',

@@ -1,6 +1,7 @@
 -- Where a result's main number is NULL, `status` says why.
 {% for name, number in {
     'effects': 'adjusted_mean + shrunk_mean',
+    'segment_effects': 'shrunk_mean',
     'bias': 'bias_mean',
     'metrics': 'effect_sd',
     'impact': 'shrunk_total',

@@ -88,6 +88,7 @@
         'placebo_checks',
         'placebo_estimates',
         'plans',
+        'segment_effects',
         'simex_curves',
     ] %}
         {% do ref('tarelift', 'tarelift__' ~ name) %}

@@ -19,6 +19,11 @@
             ),
         ]) %}
     {% endfor %}
+    {% do counts.append((
+        'fitted segments',
+        'select count(*) from ' ~ tarelift.tarelift__stored('segment_effects'),
+        'select count(segment) from ' ~ used,
+    )) %}
     {% do return(counts) %}
 {% endmacro %}
 

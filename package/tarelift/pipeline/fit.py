@@ -17,6 +17,7 @@ from tarelift.pipeline.launch_rows import find_launches
 from tarelift.pipeline.metric_fit import describe_metric
 from tarelift.pipeline.posteriors import shrink_metric
 from tarelift.pipeline.sample_ratios import sample_ratio_findings
+from tarelift.pipeline.segment_columns import segments_table
 from tarelift.schema import TEXT
 from tarelift.settings import Settings
 from tarelift.tables.conversion import stack
@@ -57,6 +58,7 @@ def fit_metrics(
     }
     shrunk = (part for fit in fits.values() for part in fit.shrunk)
     tables = {"effects": effects_table(adjustment, shrunk, is_launched), **adjustment.tables}
+    tables["segment_effects"] = segments_table(adjustment, tables["effects"], fits)
     for name in SCHEMAS.keys() - tables.keys():
         runs = [{"metric": names[m], **fit.runs[name]} for m, fit in fits.items() if name in fit.runs]
         tables[name] = stack(runs, SCHEMAS[name])

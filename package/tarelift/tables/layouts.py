@@ -17,6 +17,10 @@ SCHEMAS = {
         (TEXT, "period"),
         (FLAG, "is_running is_holdout"),
     ),
+    "segment_effects": schema(
+        (TEXT, "experiment_id variant metric segment status"),
+        (NUMBER, "raw_estimate raw_std_error shrunk_mean shrunk_sd shrunk_lower shrunk_upper overall_mean"),
+    ),
     "bias": schema(
         (TEXT, "metric placebo_group"),
         (COUNT, "n_placebos"),
