@@ -64,3 +64,9 @@ models:
       - name: launch_cost
         data_type: double
         description: The `launch_cost` that the metric's launch rules allow for.
+      - name: unit
+        data_type: varchar
+        description: The label of the metric's unit, from its settings.
+      - name: unit_value
+        data_type: double
+        description: The money that one unit of effect is worth, from its settings.

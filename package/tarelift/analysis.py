@@ -14,6 +14,8 @@ import pyarrow.compute as pc
 from tarelift.assembly import assemble_beside
 from tarelift.effects.distribution import EffectDistribution
 from tarelift.errors import InputError
+from tarelift.io.backends import to_arrow
+from tarelift.pipeline.chosen_launches import AnyLaunches
 from tarelift.pipeline.durations import plans_in_days
 from tarelift.pipeline.fit import fit_metrics
 from tarelift.pipeline.new_experiments import apply_distributions
@@ -95,10 +97,32 @@ class Analysis:
             raise InputError(f"There are several metrics. Give one as `metric`, such as `{names[0]}`.")
         return plans_in_days(self.tables["plans"], metric, traffic_per_day, median_traffic, days).to_pandas()
 
+    def total(self, launches: Any) -> "pd.DataFrame":
+        """A row like `.impact` for each metric, over any launches, whether or not they shipped.
+
+        Give experiments' ids, pairs of an id and a variant, or a data frame with `experiment_id` and perhaps
+        `variant`, such as some rows of `.effects`. The first call takes about as long as the analysis did.
+        """
+        if hasattr(launches, "columns"):
+            given = to_arrow(launches)
+            if "experiment_id" not in given.column_names:
+                raise InputError(
+                    "The launches have no column `experiment_id`. Add it, or give a list of ids."
+                )
+            launches = [(row["experiment_id"], row.get("variant")) for row in given.to_pylist()]
+        is_many = isinstance(launches, Iterable) and not isinstance(launches, str)
+        return self._any_launches.total(launches if is_many else [launches]).to_pandas()
+
     def write_report(self, out: Path | str = "report.html") -> None:
         """Write the page that `tarelift report` would."""
         with in_memory(self.tables) as outputs:
             write_page(outputs, Path(out))
+
+    @cached_property
+    def _any_launches(self) -> AnyLaunches:
+        return AnyLaunches(
+            self.tables["experiment_estimates"], self.tables["placebo_estimates"], self.settings
+        )
 
     @cached_property
     def _overview(self) -> Overview:

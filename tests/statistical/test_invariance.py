@@ -6,7 +6,7 @@ import tarelift
 from tests.support import plain_demo
 
 IN_UNITS = (
-    "^(raw_(estimate|std_error|lower|upper)|adjusted_|shrunk_|expected_|bias_(mean|sd)|effect|prior_|claimed_"
+    "^(raw_(estimate|std_error|lower|upper)|adjusted_|shrunk_|expected_|bias_(mean|sd)|effect|prior_|claimed_|company_"
     "|observed$|simulated|fitted|break_even|gain_per|std_error$)"
 )
 TABLES = [

@@ -14,7 +14,9 @@ COUNTRIES, DEVICES = {"UK": 0.6, "US": 0.3, "DE": 0.1}, {"phone": 0.7, "desk": 0
 GAPS = {
     "none": lambda rng, effect: np.zeros((len(effect), 3, 2)),
     "normal": lambda rng, effect: rng.normal(0, 1.5, (len(effect), 3, 1)) + np.zeros(2),
-    "rare": lambda rng, effect: rng.normal(0, 8, (len(effect), 3, 2)) * (rng.random((len(effect), 3, 2)) < 0.05),
+    "rare": lambda rng, effect: (
+        rng.normal(0, 8, (len(effect), 3, 2)) * (rng.random((len(effect), 3, 2)) < 0.05)
+    ),
     "phones only": lambda rng, effect: effect[:, None, None] * np.array([[0.43, -1]] * 3),
 }
 
@@ -66,7 +68,9 @@ def test_segments_change_no_other_table_and_follow_the_unit():
     for name in ("effects", "impact", "metrics", "findings"):
         assert_same(getattr(result, name), getattr(without, name))
     scaled = analyze(given.assign(estimate=given.estimate * 1e-6, std_error=given.std_error * 1e-6)[::-1])
-    assert scaled.segment_effects.shrunk_upper.tolist() == pytest.approx(result.segment_effects.shrunk_upper * 1e-6)
+    assert scaled.segment_effects.shrunk_upper.tolist() == pytest.approx(
+        result.segment_effects.shrunk_upper * 1e-6
+    )
 
 
 def test_a_segment_that_only_names_the_audience_is_the_experiment():

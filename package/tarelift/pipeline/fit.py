@@ -15,7 +15,7 @@ from tarelift.pipeline.effect_columns import effects_table
 from tarelift.pipeline.indexing import index_estimates
 from tarelift.pipeline.launch_rows import find_launches
 from tarelift.pipeline.metric_fit import describe_metric
-from tarelift.pipeline.posteriors import shrink_metric
+from tarelift.pipeline.posteriors import shrink_metrics
 from tarelift.pipeline.sample_ratios import sample_ratio_findings
 from tarelift.pipeline.segment_columns import segments_table
 from tarelift.schema import TEXT
@@ -48,11 +48,7 @@ def fit_metrics(
     adjustment, names = adjust(estimates), estimates.metrics
     is_launched, is_hypothetical = find_launches(adjustment)
     unwanted = set() if wanted is None else set(names) - set(wanted)
-    posteriors = (
-        shrink_metric(adjustment, metric, is_launched)
-        for metric in np.unique(estimates.experiments.metric).tolist()
-        if names[metric] not in unwanted
-    )
+    posteriors = shrink_metrics(adjustment, is_launched, unwanted)
     fits = {
         own.metric: describe_metric(adjustment, own, bool(is_hypothetical[own.metric])) for own in posteriors
     }

@@ -129,6 +129,10 @@ class Estimates:
         return np.unique(self.idea * len(self.metrics) + self.experiments.metric, return_inverse=True)[1]
 
     @cached_property
+    def reach(self) -> Floats:
+        return self.experiments.table["reach"].fill_null(1).to_numpy()
+
+    @cached_property
     def period(self) -> pa.ChunkedArray:
         """By row: the one given, or else the quarter of its date."""
         table = self.experiments.table

@@ -52,6 +52,8 @@ def describe_metric(adjustment: Adjustment, posteriors: Posteriors, is_hypotheti
     fit.runs["metrics"] = summary = {
         "n_experiments": len(first),
         "higher_is_better": bool(estimates.sign[metric] > 0),
+        "unit": settings.unit,
+        "unit_value": settings.unit_value,
         "modelled_as": "log ratio" if is_log else "given",
         "observed_win_rate": is_win.mean() if len(first) else np.nan,
         "is_primary": estimates.metrics[metric] == settings.primary_metric,

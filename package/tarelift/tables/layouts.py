@@ -60,6 +60,8 @@ SCHEMAS = {
         (NUMBER, "false_win_rate exaggeration_ratio median_power prior_mean prior_sd std_error_exponent"),
         (FLAG, "is_primary"),
         (NUMBER, "guardrail launch_cost"),
+        (TEXT, "unit"),
+        (NUMBER, "unit_value"),
     ),
     "effect_groups": schema(
         (TEXT, "metric covariate level"),
@@ -88,6 +90,8 @@ SCHEMAS = {
         (TEXT, "metric team period status"),
         (COUNT, "n_launches"),
         (NUMBER, "claimed_total shrunk_total shrunk_total_lower shrunk_total_upper"),
+        (NUMBER, "company_total company_total_lower company_total_upper"),
+        (NUMBER, "value_total value_total_lower value_total_upper"),
     ),
     "findings": ASSEMBLED["findings"],
 }
