@@ -4,7 +4,7 @@ RSCRIPT ?= .venv/ashr/bin/Rscript
 BIN := .venv/bin
 SYNC := $(BIN)/uv sync --frozen --inexact
 
-.PHONY: run test test-slow test-full spark lint bench clean
+.PHONY: run test test-slow test-full spark servers lint bench clean
 
 run: .venv/.run
 	TARELIFT_DATABASE="$(DATABASE)" $(BIN)/dbt run
@@ -30,7 +30,10 @@ lint: .venv/.dev
 # With this installed, `make test-slow` runs the Spark tests too.
 spark: .venv/.spark
 
-bench: .venv/.bench $(RSCRIPT)
+# And with these, the tests on Postgres and MySQL. MySQL's driver compiles against libmariadb or libmysqlclient.
+servers: .venv/.warehouses .venv/servers/bin/postgres
+
+bench: .venv/.bench servers $(RSCRIPT)
 	RSCRIPT=$(RSCRIPT) $(BIN)/python -m benchmarks $(ONLY)
 
 clean:
@@ -46,6 +49,9 @@ $(BIN)/uv:
 .venv/ashr/bin/Rscript: | $(BIN)/uv
 	micromamba create --yes --quiet --prefix "$(CURDIR)/.venv/ashr" --channel conda-forge r-ashr
 
+.venv/servers/bin/postgres: | $(BIN)/uv
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.venv/servers" --channel conda-forge postgresql mysql-server
+
 .venv/.run: uv.lock | $(BIN)/uv
 	$(SYNC) --no-dev
 	@touch $@
@@ -57,6 +63,10 @@ $(BIN)/uv:
 .venv/.bench: uv.lock | $(BIN)/uv
 	$(SYNC) --group bench
 	@touch $@
+
+.venv/.warehouses: uv.lock | $(BIN)/uv
+	$(SYNC) --extra postgres --extra mysql --group warehouses
+	@touch $@ .venv/.dev
 
 .venv/.spark: uv.lock | $(BIN)/uv
 	$(SYNC) --extra spark

@@ -23,7 +23,11 @@ models:
         - &note_build "{{ tarelift.tarelift__note_build() }}"
     tarelift__input_rows:
       +pre_hook: [*explain_retry, *set_rows_aside]
-      +post_hook: [*put_rows_back, *note_build, "{{ tarelift.tarelift__limit_memory(this) }}"]
+      +post_hook:
+        - *put_rows_back
+        - *note_build
+        - "{{ tarelift.tarelift__notice_restored_history() }}"
+        - "{{ tarelift.tarelift__limit_memory(this) }}"
     tarelift__fits:
       +pre_hook: [*explain_retry, "{{ tarelift.tarelift__check_placebos_remain() }}"]
       +post_hook: *note_build
@@ -37,4 +41,6 @@ models:
       +pre_hook: *set_rows_aside
       +post_hook: [*put_rows_back, *note_build]
     tarelift__published:
-      +pre_hook: "{{ tarelift.tarelift__require_one_run() if var('tarelift_publish_dir', none) else '' }}"
+      +pre_hook: >-
+        {{ tarelift.tarelift__require_one_run()
+        if var('tarelift_publish_dir', none) or var('tarelift_write_to', none) else '' }}

@@ -1,5 +1,6 @@
 -- Each result is there once, under a key with no NULL in it.
-{% for name, key in {
+{#- `tarelift sources` reads `keys` too. #}
+{% set keys = {
     'effects': 'metric, experiment_id, variant',
     'experiment_estimates': "metric, experiment_id, variant, coalesce(segment,'')",
     'segment_effects': 'metric, experiment_id, variant, segment',
@@ -11,7 +12,8 @@
     'plans': 'metric, traffic_multiple',
     'metrics': 'metric',
     'impact': 'metric, team, period',
-}.items() %}
+} %}
+{% for name, key in keys.items() %}
     {{ 'union all' if not loop.first }}
     select
         'tarelift__{{ name }}' as table_name,

@@ -40,3 +40,20 @@
         ) || 'GiB'
     {% endif %}
 {% endmacro %}
+
+
+{#- With `tarelift_write_to`, reading the inputs may bring the history back from the other warehouse. dbt
+    listed the tables before that, and would take the history for one that it has yet to create. -#}
+{% macro tarelift__notice_restored_history() %}
+    {% if execute and var('tarelift_write_to', none) %}
+        {% set node = tarelift.tarelift__node('history') %}
+        {% set path = [node.database, node.schema, node.alias] %}
+        {% if not tarelift.tarelift__existing('history') and run_query(
+            "from duckdb_tables() where lower(concat_ws('.', database_name, schema_name, table_name)) = lower('"
+            ~ path | join('.') | replace("'", "''") ~ "')"
+        ).rows %}
+            {% do adapter.cache_added(api.Relation.create(*path, type='table')) %}
+        {% endif %}
+        {{ tarelift.tarelift__check_history_format() }}
+    {% endif %}
+{% endmacro %}

@@ -16,3 +16,18 @@
         select 1 as unused where false
     {% endif %}
 {% endmacro %}
+
+
+{#- Stops dbt as it parses, before it has built anything. A disabled model is parsed too, and may stay. -#}
+{% macro tarelift__require_duckdb() %}
+    {% if target.type != 'duckdb' and model.config.enabled %}
+        {% do exceptions.raise_compiler_error(
+            'The Tarelift package builds on DuckDB only, and this target is ' ~ target.type ~ '. Take it out of '
+            ~ 'packages.yml, run `dbt clean`, and use its command, which reads and writes this warehouse:\n'
+            ~ '  export TARELIFT_WAREHOUSE=' ~ target.type ~ '://...\n'
+            ~ '  tarelift run warehouse:your_schema.your_experiments --set write_to=tarelift\n'
+            ~ '  tarelift sources tarelift --out models/tarelift_sources.yml\n'
+            ~ 'Its manual has the rest, in docs/warehouses.md.'
+        ) %}
+    {% endif %}
+{% endmacro %}

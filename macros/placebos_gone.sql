@@ -15,7 +15,15 @@
 
             adjusted_before as (
                 select null::varchar as metric where false
-                {% if bias %} union select metric from {{ bias }} where n_placebos > 0 {% endif %}
+                {% if bias %}
+                    union select metric from {{ bias }} where n_placebos > 0
+                {% elif history %}
+                    {#- A new database, which has only the history that it took from the other warehouse. #}
+                    union select metric from {{ history }}
+                    where table_name = 'tarelift__metrics'
+                    group by metric
+                    having arg_max(change != 'removed' and (data_fingerprint ->> 'placebos') != '0', run_number)
+                {% endif %}
             ),
 
             found as (

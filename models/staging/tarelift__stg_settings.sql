@@ -1,4 +1,5 @@
 -- `relations` lists the inputs that come through their staging model.
+{% do tarelift.tarelift__require_duckdb() %}
 {% set given, relations = {}, [] %}
 {% for name, value in tarelift.tarelift__unrendered_vars().items() if value is not none %}
     {% set input_name = name.removeprefix('tarelift_') %}

@@ -11,6 +11,7 @@ from tarelift.assembly import assemble
 from tarelift.errors import InputError
 from tarelift.io.backends import is_on_spark
 from tarelift.pipeline.fit import fit_metrics
+from tarelift.runners.write_back import write_analysis
 from tarelift.settings import Settings, parse_settings
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ def analyze(experiments: Any, placebos: Any = None, *, set_aside: bool = False, 
     if experiments is None:
         raise InputError("Give the experiments, as a path or a data frame.")
     if is_on_spark(experiments) or is_on_spark(placebos):
+        if parsed.write_to:
+            raise InputError("Results on Spark stay there. In place of `write_to`, save them from `.tables`.")
         from tarelift.runners.spark.cluster import analyze_in_cluster
 
         return analyze_in_cluster(inputs, parsed, set_aside)  # type: ignore[return-value]
@@ -39,6 +42,8 @@ def analyze(experiments: Any, placebos: Any = None, *, set_aside: bool = False, 
     fit = fit_metrics(assembled.tables["experiment_estimates"], assembled.tables["placebo_estimates"], parsed)
     findings = pa.concat_tables([fit.tables["findings"], assembled.tables["findings"]]).sort_by("metric")
     tables = fit.tables | assembled.tables | {"findings": findings}
+    if parsed.write_to:
+        write_analysis(parsed.write_to, tables)
     return Analysis(tables, parsed, fit.distributions, fit.traces, assembled.rows)
 
 

@@ -17,6 +17,7 @@ import yaml
 import tarelift
 from tarelift import estimate_panel, estimate_units
 from tarelift.estimates.units.splits import MOST_BUCKETS, clean_id, with_buckets
+from tarelift.io.engine import Engine
 from tarelift.settings import parse_settings
 from tests.simulated_designs import panel, unit_rows
 from tests.support import BIN, plain_demo, require
@@ -93,7 +94,7 @@ def test_a_unit_falls_in_the_same_bucket(upload):
     tables = upload(ids), ibis.memtable(ids)
     for name in ids:
         ours, expected = (
-            with_buckets(table.mutate(unit=clean_id(table[name])), MOST_BUCKETS).to_pandas()
+            with_buckets(table.mutate(unit=clean_id(table[name])), MOST_BUCKETS, Engine()).to_pandas()
             for table in tables
         )
         assert_same(ours, expected)

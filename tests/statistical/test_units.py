@@ -12,6 +12,7 @@ from scipy import stats
 import tarelift
 from tarelift import estimate_units
 from tarelift.estimates.units.splits import N_BUCKETS, split_scores, with_buckets
+from tarelift.io.engine import Engine
 from tests.simulated_designs import unit_rows
 
 
@@ -251,7 +252,7 @@ def test_trusted_ids_are_read_only_where_splits_are_the_only_placebos(rows):
     "ids", [np.arange(20000) * 2, np.arange(20000) << 32, -np.arange(20000), [f"u{i}" for i in range(20000)]]
 )
 def test_buckets_are_even(ids):
-    buckets = with_buckets(ibis.memtable({"unit": ids}), N_BUCKETS).bucket
+    buckets = with_buckets(ibis.memtable({"unit": ids}), N_BUCKETS, Engine()).bucket
     counts = np.bincount(buckets.to_pyarrow().to_numpy(), minlength=N_BUCKETS)
     assert stats.chisquare(counts).pvalue > 1e-3
 

@@ -6,6 +6,7 @@ from ibis.expr.types import NumericValue, StringValue, Value
 from tarelift.errors import InputError
 from tarelift.estimates.ledger import TEST
 from tarelift.io.cells import CellReader
+from tarelift.io.engine import Engine
 from tarelift.settings import Settings
 from tarelift.settings.designs import DesignColumns
 
@@ -13,14 +14,24 @@ from tarelift.settings.designs import DesignColumns
 LARGEST = 1e100
 
 
+class SpelledNumbers(InputError):
+    """A column of numbers is text, which only DuckDB can read."""
+
+
 class Source:
     """`label` names the table in errors, and `setting` the design."""
 
     def __init__(
-        self, table: ibis.Table, design: DesignColumns, settings: Settings, label: str, setting: str
+        self,
+        table: ibis.Table,
+        design: DesignColumns,
+        settings: Settings,
+        label: str,
+        setting: str,
+        engine: Engine,
     ) -> None:
         self.table, self.cells, self.setting = table, CellReader(table, settings, label), setting
-        self.parses_text = table.get_backend().name == "duckdb"
+        self.engine, self.parses_text = engine, engine.parses_text(table)
         self._design = design
 
     def column(self, name: str, key: str) -> str:
@@ -46,8 +57,10 @@ class Source:
         """True and false count as 1 and 0."""
         spelled = [name for name in names if self.table[name].type().is_string()]
         if spelled and not self.parses_text:
-            raise InputError(f"The column `{spelled[0]}` of {self.cells.label} is text. Cast it to a number.")
-        numbers = {name: self.table[name].cast("float64") for name in names if name not in spelled}
+            raise SpelledNumbers(
+                f"The column `{spelled[0]}` of {self.cells.label} is text. Cast it to a number."
+            )
+        numbers = {name: _as_float(self.table[name]) for name in names if name not in spelled}
         for name, number in zip(spelled, self.cells.numbers(*spelled), strict=True):
             numbers[name] = number.nullif(float("nan")).fill_null(self.cells.flag(name).cast("float64"))
         return [numbers[name] for name in names]
@@ -71,6 +84,11 @@ class Source:
             for i, outcome in enumerate(self._design.outcome)
         ]
         return ibis.union(*parts)
+
+
+def _as_float(value: Value) -> NumericValue:
+    """Few warehouses cast a flag straight to a float."""
+    return (value.cast("int32") if value.type().is_boolean() else value).cast("float64")
 
 
 def finite(number: NumericValue) -> NumericValue:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import duckdb
 import ibis
 
-from tarelift.errors import InputError
+from tarelift.errors import InputError, refuse_url_with_secret
 from tarelift.estimates.rows import to_rows
 from tarelift.estimates.typed_columns import known_headers
 from tarelift.io import limits
@@ -17,6 +17,7 @@ from tarelift.io.backends import to_arrow
 from tarelift.io.cells import CellReader
 from tarelift.io.files import open_files, temp_view, unreadable
 from tarelift.io.spellings import MACROS
+from tarelift.io.warehouses.warehouse_inputs import copy_in, warehouse_input
 from tarelift.schema import DEFAULT_METRIC, REMAINDER, ROW, SOURCE
 from tarelift.settings import Settings
 
@@ -27,6 +28,7 @@ def as_given(con: ibis.BaseBackend, given: Any, name: str) -> Given:
     """What a library user passed: a path, a list of them, or a data frame, which `con` gets as `name`."""
     paths = given if isinstance(given, list | tuple) else [given]
     if paths and all(isinstance(path, str | PathLike) for path in paths):
+        refuse_url_with_secret(name, paths)
         return list(map(fspath, paths))
     if not (frame := to_arrow(given)).num_columns:
         raise InputError(f"The {name} have no columns.")
@@ -36,9 +38,11 @@ def as_given(con: ibis.BaseBackend, given: Any, name: str) -> Given:
 
 
 def open_table(con: ibis.BaseBackend, given: Given, setting: str, settings: Settings) -> ibis.Table:
-    """Files, or a table that is already open. `setting` is the var to name in an error."""
+    """Files, another warehouse's table, or an open one. `setting` is the var to name in an error."""
     if isinstance(given, ibis.Table):
         return given
+    if name := warehouse_input(given):
+        return copy_in(con, name)
     table = open_files(con, given, setting, settings.encoding)
     ragged = table.filter(table[REMAINDER].notnull()).select(source=SOURCE, row=ROW).order_by("source", "row")
     for first in ragged.limit(1).to_pyarrow().to_pylist():
@@ -60,8 +64,8 @@ def read_rows(
 
     The experiments' rows include the placebos that are flagged among them.
     """
-    if isinstance(given, ibis.Table):
-        table = given
+    if isinstance(given, ibis.Table) or warehouse_input(given):
+        table = open_table(con, given, f"tarelift_{role}", settings)
     else:
         known = known_headers(settings)
         table = open_files(con, given, f"tarelift_{role}", settings.encoding, known, check_pages=True)

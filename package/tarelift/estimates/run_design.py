@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tarelift.errors import InputError
-from tarelift.estimates.design_source import Source
+from tarelift.estimates.design_source import Source, SpelledNumbers
 from tarelift.estimates.formulas import Arm, Effect, Steps, welch_df
 from tarelift.estimates.ledger import COPY, ROWS, TEST
 from tarelift.estimates.near_zero import compare_means
@@ -26,7 +27,10 @@ from tarelift.estimates.rows import in_row_layout, to_rows
 from tarelift.estimates.units.comparisons import choose_placebos, compare_arms
 from tarelift.estimates.units.moments import summarise_units
 from tarelift.io.backends import to_arrow
+from tarelift.io.engine import Engine
 from tarelift.io.files import unreadable
+from tarelift.io.warehouses.pushdown import WarehouseEngine
+from tarelift.io.warehouses.warehouse_inputs import opened, warehouse_input
 from tarelift.schema import ASSEMBLED, SOURCE
 from tarelift.settings import Settings
 from tarelift.settings.reading import ReadingSettings
@@ -66,11 +70,14 @@ def design_rows(
 ) -> list[ibis.Table]:
     """Tables in the layout `ROW_TYPES`, for the SQL models. `source` names the files or the relation."""
     design = "`tarelift_unit_design`" if kind == "units" else "`tarelift_panel_design`"
+    label = f"the {kind} ({source})"
     try:
-        table = open_table(con, given, f"tarelift_{kind}", settings)
-        # Spark has run its designs already, and gives their ledgers.
-        if not set(ROWS.names) <= set(table.columns):
-            table = run_design(table, kind, settings, f"the {kind} ({source})", design)
+        table = _in_warehouse(con, given, kind, settings, label, design)
+        if table is None:
+            table = open_table(con, given, f"tarelift_{kind}", settings)
+            # Spark has run its designs already, and gives their ledgers.
+            if not set(ROWS.names) <= set(table.columns):
+                table = run_design(table, kind, settings, label, design)
     except duckdb.Error as error:
         raise unreadable(source, error) from None
     # Sorted, so that row numbers repeat from run to run.
@@ -94,13 +101,18 @@ def design_rows(
 
 def estimate_design(table: Any, kind: str, settings: Settings, in_cluster: Apply | None = None) -> Estimated:
     """For the library. With `in_cluster`, which applies a function there, the tables stay."""
-    if not isinstance(table, ibis.Table):
+    label = f"the {kind}"
+    if isinstance(table, ibis.Table):
+        ledger = run_design(table, kind, settings, label, apply=in_cluster)
+    else:
         con = ibis.duckdb.connect()
         if hasattr(table, "columns"):
             table = to_arrow(table)
             settings = _zoned(settings, table.schema)
-        table = open_table(con, as_given(con, table, kind), kind, settings)
-    ledger = run_design(table, kind, settings, f"the {kind}", apply=in_cluster)
+        given = as_given(con, table, kind)
+        ledger = _in_warehouse(con, given, kind, settings, label, "the design")
+        if ledger is None:
+            ledger = run_design(open_table(con, given, kind, settings), kind, settings, label)
     experiments, placebos, tallies = _split(ledger)
     failed = experiments.mutate(severity=ibis.literal("error"), n_rows=ibis.null("int64"))
     issues = failed.select(*tallies.columns).union(tallies).rename(reason="problem")
@@ -122,12 +134,14 @@ def run_design(
     label: str,
     setting: str = "the design",
     apply: Apply | None = None,
+    engine: Engine | None = None,
 ) -> ibis.Table:
     """The ledger's rows. `kind` is `units` or `panel`. `label` names the table in errors, and `setting` its
     design."""
+    engine = engine or Engine()
     apply = apply or (lambda summary, call: ibis.memtable(call(summary.to_pyarrow())))
     if kind == "units":
-        source = Source(table, settings.unit_design, settings, label, setting)
+        source = Source(table, settings.unit_design, settings, label, setting, engine)
         summary = summarise_units(source, settings.unit_design)
         rows = apply(summary, partial(compare_arms, settings=settings)).cache()
         if settings.unit_design.placebos == "auto":
@@ -137,13 +151,26 @@ def run_design(
         if SOURCE in table and any(getattr(kind, "timezone", None) for kind in table.schema().types):
             # Of all the kinds of file, only Parquet has such columns.
             settings = _zoned(settings, pq.read_schema(table[SOURCE].min().to_pyarrow().as_py()))
-        source = Source(table, settings.panel_design, settings, label, setting)
+        source = Source(table, settings.panel_design, settings, label, setting, engine)
         summary = summarise_panel(source, settings.panel_design)
         rows = apply(summary, partial(compare_cohorts, settings=settings))
         rows = rows.mutate(std_error=ibis.null("float64"), df=ibis.null("float64"))
     rows = rows.cache()
     _check_mostly_usable(rows.filter(rows.role == "tally"), label)
     return rows
+
+
+def _in_warehouse(
+    con: ibis.BaseBackend, given: Given, kind: str, settings: Settings, label: str, setting: str
+) -> ibis.Table | None:
+    """The ledger, if another warehouse can aggregate these rows. A panel is no smaller once aggregated."""
+    if kind == "units" and (name := warehouse_input(given)):
+        with opened(name) as (warehouse, table), suppress(SpelledNumbers):
+            if warehouse.AGGREGATES:
+                return run_design(
+                    table, kind, settings, label, setting, engine=WarehouseEngine(warehouse, con)
+                )
+    return None
 
 
 def _zoned(settings: Settings, layout: pa.Schema) -> Settings:

@@ -19,6 +19,7 @@ from tarelift.report.answers import as_text
 from tarelift.report.outputs import in_database, open_database
 from tarelift.report.overview import read_overview
 from tarelift.report.page import write_report
+from tarelift.runners.sources_file import write_sources
 from tarelift.runners.standalone import run_models
 
 _SOURCES = ("experiments", "units", "panel")
@@ -68,7 +69,7 @@ def _parser() -> ArgumentParser:
         "experiments",
         nargs="*",
         metavar="EXPERIMENTS",
-        help="files with experiment_id, estimate and std_error",
+        help="files, or warehouse:schema.table, with experiment_id, estimate and std_error",
     )
     run.add_argument(
         "--placebos",
@@ -105,7 +106,20 @@ def _parser() -> ArgumentParser:
             metavar="FILE",
             help="where the report goes (default: %(default)s)",
         )
+    _add_sources(commands.add_parser("sources", help="declare the tables in `write_to` as dbt sources"))
     return parser
+
+
+def _add_sources(sources: ArgumentParser) -> None:
+    sources.set_defaults(command=lambda given: write_sources(given.schema, given.out))
+    sources.add_argument("schema", metavar="SCHEMA", help="the schema that `write_to` names")
+    sources.add_argument(
+        "--out",
+        type=Path,
+        default="sources.yml",
+        metavar="FILE",
+        help="where the file goes (default: %(default)s)",
+    )
 
 
 def _run(given: Namespace) -> None:

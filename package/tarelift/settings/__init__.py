@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from tarelift.errors import InputError, suggest
+from tarelift.errors import InputError, refuse_url_with_secret, suggest
 from tarelift.settings.base import Level
 from tarelift.settings.bias import BiasSettings
 from tarelift.settings.designs import DesignSettings
@@ -59,6 +59,7 @@ def parse_settings(given: Mapping[str, Any], prefix: str = "") -> Settings:
     for name in given:
         if name not in known:
             raise InputError(f"`{name}` is not a setting. {suggest(name, known)}")
+        refuse_url_with_secret(name, given[name])
     try:
         return Settings.model_validate(
             {name.removeprefix(prefix): value for name, value in given.items() if value is not None}

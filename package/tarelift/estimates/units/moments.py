@@ -48,7 +48,7 @@ def summarise_units(source: Source, design: UnitDesign) -> ibis.Table:
     stripped = {
         key: rows[key].strip().nullif("") for key in (*keys, "variant") if rows[key].type().is_string()
     }
-    n_buckets = _buckets_to_correlate(rows, keys, len(design.outcome), has_ids=unit_id is not None)
+    n_buckets = _buckets_to_correlate(source, rows, keys, len(design.outcome), has_ids=unit_id is not None)
     if n_buckets and unit_id is None:
         # Equal rows can swap numbers to no effect, so their order doesn't matter.
         number = ibis.row_number().over(
@@ -59,8 +59,11 @@ def summarise_units(source: Source, design: UnitDesign) -> ibis.Table:
     is_repeated = is_checked and has_repeats(rows.mutate(**stripped), keys)
     if is_repeated or design.denominator:
         rows, names = _with_denominators(rows.mutate(**stripped), len(design.outcome))
-        rows = as_means(one_row_a_unit(rows, keys, names).cache() if is_repeated else rows, keys, names)
-        return summarise(rows, splits=splits)
+        if is_repeated:
+            rows = source.engine.keep(one_row_a_unit(rows, keys, names, source.engine))
+        return summarise(as_means(rows, keys, names, source.engine), splits=splits)
+    if source.engine.MAY_OVERFLOW:
+        rows = rows.mutate(**{name: finite(rows[name]) for name in values})
     # Testing each value costs half as much again, and one that would fail shows in the moments.
     has_pre = all(f"x_{i}" in values for i in range(len(design.outcome)))
     splits_first = splits and (is_checked or not has_pre or design.placebos == "aa_splits")
@@ -101,14 +104,17 @@ def _other_columns(source: Source, unit_id: str | None) -> Value:
         for name in source.cells.columns
         if name != unit_id and not _ROW_NUMBERS.fullmatch(name) and not table[name].type().is_nested()
     ]
-    return ibis.struct({f"column_{i}": table[name] for i, name in enumerate(names)}).hash()
+    return source.engine.fingerprint([table[name] for name in names])
 
 
-def _buckets_to_correlate(rows: ibis.Table, keys: list[str], n_outcomes: int, has_ids: bool) -> int:
+def _buckets_to_correlate(
+    source: Source, rows: ibis.Table, keys: list[str], n_outcomes: int, has_ids: bool
+) -> int:
     """How many buckets each arm gets for the correlations of its metrics' errors, or 0 if none can be had."""
     if n_outcomes == 1 and not (has_ids and "metric" in keys):
         return 0
-    arms = rows.group_by(*(key for key in keys if key in TEST), "variant").agg(n=rows.count()).to_pyarrow()
+    arms = rows.group_by(*(key for key in keys if key in TEST), "variant").agg(n=rows.count())
+    arms = source.engine.collect(arms).to_pyarrow()
     if n_outcomes == 1 and len(arms["metric"].unique()) < 2:
         return 0
     sizes = arms["n"].to_numpy()
@@ -140,7 +146,7 @@ def _moments(
         is_split = _may_be_control(rows.variant, source.cells.settings.control_variant)
         rows = rows.mutate(unit=is_split.ifelse(rows.unit, None))
     if is_bucketed := splits or n_buckets > 0:
-        rows = with_buckets(rows, n_buckets or N_BUCKETS)
+        rows = with_buckets(rows, n_buckets or N_BUCKETS, source.engine)
     shared: dict[str, Value] = {name: rows[name].sum() for name in ROW_COUNTS if name in rows}
     shared = {"n_rows": rows.count(), **shared, "planned_share": rows.planned_share.max()}
     blanks = {name: ibis.literal(0, "int64") for name in ROW_COUNTS if name not in shared}
@@ -164,7 +170,7 @@ def _moments(
             of_outcome["n_pre"] = 0 * y.count()
         measures |= {f"{name}_{i}": measure for name, measure in of_outcome.items()}
     groups = [*(key for key in keys if key in TEST), "variant", *["bucket"] * is_bucketed]
-    totals = rows.group_by(groups).agg(**shared, **measures)
+    totals = source.engine.collect(rows.group_by(groups).agg(**shared, **measures))
     blanks |= {} if is_bucketed else {"bucket": ibis.literal(0, "int64")}
     totals = totals.mutate(**blanks, may_split=ibis.literal(splits), variant=source.text(totals, "variant"))
     cell = ["variant", "bucket", "may_split", "planned_share", *ROW_COUNTS]

@@ -8,6 +8,7 @@ import ibis
 import numpy as np
 
 from tarelift.io.cells import builtin
+from tarelift.io.engine import Engine
 
 # What a unit's row says of the rows that it stands for.
 ROW_COUNTS = ("n_rows", "n_copies", "n_crossed", "n_repeats")
@@ -31,7 +32,7 @@ def has_repeats(rows: ibis.Table, keys: list[str]) -> bool:
     return bool(units.filter(units.n > 1).count().to_pyarrow().as_py())
 
 
-def one_row_a_unit(rows: ibis.Table, keys: list[str], values: list[str]) -> ibis.Table:
+def one_row_a_unit(rows: ibis.Table, keys: list[str], values: list[str], engine: Engine) -> ibis.Table:
     """The sums of `values` over each unit's rows, `ROW_COUNTS`, and in `n_i` its rows with outcome i.
 
     `rows.rest` is a hash of the user's other columns. Copies count once, and a unit in two arms has no sums.
@@ -39,8 +40,8 @@ def one_row_a_unit(rows: ibis.Table, keys: list[str], values: list[str]) -> ibis
     # A row without an id or an arm is a unit of its own.
     rows = rows.mutate(alone=ibis.ifelse(rows.unit.isnull() | rows.variant.isnull(), ibis.random(), 0))
     unit = [*keys, "unit", "alone"]
-    distinct = rows.group_by(rows.columns).agg(times=rows.count()).cache()
-    distinct = _beside(distinct, _are_equal_rows_events(distinct, keys, values), keys)
+    distinct = engine.keep(rows.group_by(rows.columns).agg(times=rows.count()))
+    distinct = _beside(distinct, _are_equal_rows_events(distinct, keys, values), keys, engine)
     weight = distinct.are_events.ifelse(distinct.times, 1)
     units = distinct.group_by(unit).agg(
         variant=distinct.variant.min(),
@@ -75,19 +76,19 @@ def _are_equal_rows_events(distinct: ibis.Table, keys: list[str], values: list[s
     # A column such as a session's id tells apart rows with the same outcomes.
     is_told_apart = (units.n_distinct - units.n_readings).sum() > _EQUAL_BY_CHANCE * n_equal
     return units.group_by(keys).agg(
-        are_events=((units.times > 1).cast("int8").mean() >= _REPEATING)
+        are_events=((units.times > 1).cast("int32").mean() >= _REPEATING)
         & (n_differing > 0)
         & (n_equal > _EQUAL_BY_CHANCE * n_differing)
         & ~is_told_apart
     )
 
 
-def as_means(units: ibis.Table, keys: list[str], values: list[str]) -> ibis.Table:
+def as_means(units: ibis.Table, keys: list[str], values: list[str], engine: Engine) -> ibis.Table:
     """Put in place of each value one whose mean in an arm is the ratio of its sum to its denominator's, and
     whose variance is that of the delta method (Deng, Knoblich and Lu 2018)."""
     arm, pairs = [*keys, "variant"], {name.replace("_per", ""): name for name in values if "_per" in name}
     means = units.group_by(arm).agg(**{f"mean_{name}": units[name].mean() for name in values})
-    units = _beside(units, means, arm)
+    units = _beside(units, means, arm, engine)
     linear = {}
     for name, per in pairs.items():
         scale = units[f"mean_{per}"].nullif(0)
@@ -95,9 +96,9 @@ def as_means(units: ibis.Table, keys: list[str], values: list[str]) -> ibis.Tabl
     return units.mutate(**linear)
 
 
-def _beside(rows: ibis.Table, totals: ibis.Table, keys: list[str]) -> ibis.Table:
+def _beside(rows: ibis.Table, totals: ibis.Table, keys: list[str], engine: Engine) -> ibis.Table:
     """Keys may be NULL."""
-    totals = totals.cache()
-    return rows.join(totals, [rows[key].identical_to(totals[key]) for key in keys]).select(
+    totals = engine.keep(totals)
+    return rows.join(totals, [engine.is_same(rows[key], totals[key]) for key in keys]).select(
         *rows.columns, *(name for name in totals.columns if name not in keys)
     )

@@ -7,6 +7,7 @@ import numpy as np
 from ibis.expr.types import IntegerValue, StringValue, Value
 
 from tarelift.arrays import Floats
+from tarelift.io.engine import Engine
 
 N_BUCKETS, MOST_BUCKETS = 64, 1024
 _LOW_BITS = 2**31 - 1
@@ -21,7 +22,7 @@ def clean_id(unit_id: Value) -> Value:
     return unit_id.nullif(float("nan")) if unit_id.type().is_floating() else unit_id
 
 
-def with_buckets(rows: ibis.Table, n_buckets: int) -> ibis.Table:
+def with_buckets(rows: ibis.Table, n_buckets: int, engine: Engine) -> ibis.Table:
     """Adds the `bucket` of each `unit`. It is the same on every backend, whose own hashes differ, and for a
     whole number and its text. Finer buckets, up to `MOST_BUCKETS`, divide those of the splits."""
     kind, last = rows.unit.type(), n_buckets - 1
@@ -30,15 +31,13 @@ def with_buckets(rows: ibis.Table, n_buckets: int) -> ibis.Table:
     text = rows.unit.cast("string")
     # pandas turns whole numbers into floats when one is missing.
     if kind.is_floating():
-        number = rows.unit.try_cast("int64")
+        number = engine.whole_number(rows.unit)
     else:
         is_whole = (text.ascii_str() <= ord("9")).ifelse(text.re_search("^-?[0-9]+$"), False)
-        number = is_whole.ifelse(text, None).try_cast("int64")
+        number = engine.whole_number(is_whole.ifelse(text, None))
     # Each in a step of its own, or SQL would work it out once for every use.
     rows = rows.mutate(unit_number=number)
-    rows = rows.mutate(
-        digest=rows.unit_number.isnull().ifelse(rows.unit.cast("string").hexdigest("md5"), None)
-    )
+    rows = rows.mutate(digest=rows.unit_number.isnull().ifelse(engine.md5(rows.unit.cast("string")), None))
     of_text = _of_digest(rows.digest, is_fine=n_buckets > N_BUCKETS)
     return rows.mutate(bucket=rows.unit_number.isnull().ifelse(of_text, _of_number(rows.unit_number)) & last)
 

@@ -12,7 +12,8 @@ from tarelift.errors import InputError, suggest
 from tarelift.estimates.read import Given, rows_query
 from tarelift.estimates.rows import ROW_TYPES
 from tarelift.io.files import temp_view
-from tarelift.runners.dbt.session import has_flag, read_run, stops_cleanly
+from tarelift.runners.dbt.session import has_flag, read_public_tables, read_run, stops_cleanly
+from tarelift.runners.write_back import HISTORY, restore_history
 
 _TABLE_NAME = re.compile(r'(?:"[^"]+"|\w+)(?:\.(?:"[^"]+"|\w+)){1,2}')
 _FILE_ENDING = re.compile(r"(?i)\.(csv|tsv|txt|tab|parquet|pq|jsonl?|ndjson|xls[xmb]?|ods|gz|zst|zip)$")
@@ -20,7 +21,10 @@ _FILE_ENDING = re.compile(r"(?i)\.(csv|tsv|txt|tab|parquet|pq|jsonl?|ndjson|xls[
 
 @stops_cleanly()
 def read_inputs(
-    session: DuckDBPyConnection, staged_settings: DuckDBPyRelation, **staged: DuckDBPyRelation
+    session: DuckDBPyConnection,
+    invocation: DuckDBPyRelation,
+    staged_settings: DuckDBPyRelation,
+    **staged: DuckDBPyRelation,
 ) -> DuckDBPyRelation:
     """`staged` holds, for each input, the staging model that is used if its var is a ref() or source()."""
     run = read_run(staged_settings)
@@ -43,7 +47,10 @@ def read_inputs(
             inputs[role] = _table_or_files(con, where, f"tarelift_{role}")
         elif rows := getattr(simulated, role, None):
             inputs[role] = con.create_table(f"tarelift__demo_{role}", rows, temp=True, overwrite=True)
-    return session.sql(rows_query(con, inputs, settings))
+    query = rows_query(con, inputs, settings)
+    if settings.write_to:
+        restore_history(settings.write_to, session, read_public_tables(invocation)[HISTORY]["relation"])
+    return session.sql(query)
 
 
 def _table_or_files(con: ibis.BaseBackend, where: str | list[str], setting: str) -> Given:

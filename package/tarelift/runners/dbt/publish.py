@@ -1,4 +1,4 @@
-"""Copy the public tables, and their report, to where BI tools read them."""
+"""Copy the public tables to the other warehouse, and with their report to where BI tools read them."""
 
 import glob
 import logging
@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from tarelift.runners.dbt.folder import DATABASE, REPORT, PublishFolder, parquet_name
 from tarelift.runners.dbt.session import has_flag, read_public_tables, read_run, stops_cleanly
+from tarelift.runners.write_back import write_outputs
 from tarelift.sql import identifier, literal
 
 _log = logging.getLogger("tarelift")
@@ -19,16 +20,24 @@ def publish_tables(
     session: DuckDBPyConnection, invocation: DuckDBPyRelation, staged_settings: DuckDBPyRelation
 ) -> DuckDBPyRelation:
     """Returns the files that this run published."""
-    path = read_run(staged_settings).settings.publish_dir
-    files = _publish(session, read_public_tables(invocation), path) if path and not has_flag("EMPTY") else []
+    settings, files = read_run(staged_settings).settings, []
+    if not has_flag("EMPTY"):
+        tables = read_public_tables(invocation)
+        folder = PublishFolder(settings.publish_dir) if settings.publish_dir else None
+        # A folder that can't be used stops the run before either place has changed.
+        if folder:
+            folder.prepare(tables)
+        if settings.write_to:
+            rows = {name: session.sql(f"from {table['relation']}") for name, table in tables.items()}
+            write_outputs(settings.write_to, rows)
+        if folder:
+            files = _publish(session, tables, folder)
     return session.sql("select unnest(?::varchar[]) as file", params=[files])
 
 
-def _publish(con: DuckDBPyConnection, tables: dict[str, dict], path: str) -> list[str]:
+def _publish(con: DuckDBPyConnection, tables: dict[str, dict], folder: PublishFolder) -> list[str]:
     from tarelift.report.page import write_report
 
-    folder = PublishFolder(path)
-    folder.prepare(tables)
     with folder.next_run() as run:
         _copy_tables(con, tables, run)
         write_report(run / DATABASE, run / REPORT)

@@ -1,0 +1,6 @@
+name: shop
+profile: shop
+seed-paths: [../host/seeds]
+
+flags:
+  send_anonymous_usage_stats: false

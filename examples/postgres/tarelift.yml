@@ -1,0 +1,3 @@
+experiments: warehouse:analytics.experiment_results
+placebos: warehouse:analytics.aa_results
+write_to: tarelift
