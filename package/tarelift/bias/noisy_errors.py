@@ -8,11 +8,14 @@ import numpy as np
 from scipy.special import digamma, ndtri, polygamma, stdtrit
 
 from tarelift.arrays import Floats, Ints, softmax
+from tarelift.bias.batches import group_mean, group_quantile
+from tarelift.tuning import FARTHEST_LOG_ERROR
 
 # From here a t's 95% interval is within 0.13% of the normal's, so `df` is taken as infinite.
 LARGE_DF = 1000
 _STEPS = np.linspace(-6.4, 4.8, 15)
 _ROUNDS = 4
+_PRIOR_DFS = np.geomspace(0.25, LARGE_DF, 25)
 
 
 def critical_value(df: Floats, level: float) -> Floats:
@@ -51,7 +54,7 @@ def steady_errors(error: Floats, std_error: Floats, df: Floats, group: Ints) -> 
         return std_error
     rows = np.flatnonzero(np.isin(group, group[is_noisy]) & (std_error > 0))
     error, is_noisy, group = error[rows], is_noisy[rows], np.unique(group[rows], return_inverse=True)[1]
-    variance, df = _moderate(std_error[rows] ** 2, np.minimum(df[rows], 1e9), group)
+    variance, df = moderate_variances(std_error[rows] ** 2, df[rows], group)
     # Only the noise has a t's tails. So start from no bias, and admit what stands a standard error clear.
     mean, spread = np.zeros((2, len(rows)))
     for _ in range(_ROUNDS):
@@ -70,19 +73,29 @@ def steady_errors(error: Floats, std_error: Floats, df: Floats, group: Ints) -> 
     return result
 
 
-def _moderate(variance: Floats, df: Floats, group: Ints) -> tuple[Floats, Floats]:
-    """Pull each variance towards its group's, and count the degrees of freedom gained (Smyth 2004).
+def moderate_variances(variance: Floats, df: Floats, group: Ints) -> tuple[Floats, Floats]:
+    """Each variance pulled towards its group's, and its new degrees of freedom (Smyth 2004).
 
-    Otherwise those that came out small by chance would all look too small, which is what bias looks like.
+    The true variances are scaled inverse chi-squared with d degrees of freedom about v, so the moderated one
+    is (d v + df s²) / (d + df). An error over its root is Student's t with d + df. 1 / d is a posterior
+    mean. Otherwise variances that came out small by chance would look like bias, or like real effects.
     """
-    count = np.bincount(group)
-    log_variance = np.log(variance) - digamma(df / 2) + np.log(df / 2)
-    centre = (np.bincount(group, log_variance) / count)[group]
-    scatter = np.bincount(group, (log_variance - centre) ** 2) / np.maximum(count - 1, 1)
-    distinct, index = np.unique(df, return_inverse=True)
-    excess = scatter - np.bincount(group, polygamma(1, distinct / 2)[index]) / count
-    # The trigamma function is close to 1 / (x - 0.5). The others can lend no more than they have.
-    lent = np.minimum(1 + 2 / np.maximum(excess, 1e-9)[group], np.bincount(group, df)[group] - df)
-    half = np.maximum(lent, 1) / 2
-    typical = np.exp(centre + digamma(half) - np.log(half))
-    return (lent * typical + df * variance) / (lent + df), lent + df
+    count, df, far = np.bincount(group), np.minimum(df, 1e9), 2 * FARTHEST_LOG_ERROR
+    half, index = np.unique(df / 2, return_inverse=True)
+    log_variance = np.log(variance) + (np.log(half) - digamma(half))[index]
+    middle = group_quantile(group, log_variance, len(count), 0.5)[group]
+    log_variance = log_variance.clip(middle - far, middle + far)
+    centre = group_mean(group, log_variance, len(count))[group]
+    squares = np.bincount(group, (log_variance - centre) ** 2)[:, None]
+    expected = group_mean(group, polygamma(1, half)[index], len(count))[:, None] + polygamma(
+        1, _PRIOR_DFS / 2
+    )
+    # The logs have heavier tails than a normal's, so their variance has half of its degrees of freedom.
+    chance = softmax(-((count[:, None] - 1) * np.log(expected) + squares / expected) / 4)
+    prior_df = 1 / (chance @ (1 / _PRIOR_DFS))
+    # A test far more precise than the rest is of another kind, and not a lucky one of theirs.
+    prior = np.exp(centre + (digamma(prior_df / 2) - np.log(prior_df / 2))[group])
+    prior = np.minimum(prior, variance * np.exp(far))
+    # The others can lend no more than they have.
+    lent = np.minimum(prior_df[group], np.bincount(group, df)[group] - df)
+    return variance + lent / (lent + df) * (prior - variance), df + lent

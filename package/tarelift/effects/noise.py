@@ -4,12 +4,9 @@ import numpy as np
 from scipy.special import digamma, ndtr, polygamma
 
 from tarelift import tuning
-from tarelift.arrays import Floats, median, ramp, softmax
+from tarelift.arrays import Floats, average, median, ramp
+from tarelift.bias.noisy_errors import LARGE_DF, moderate_variances
 from tarelift.effects.sequential import ran_to_end
-
-_PRIOR_DFS = np.geomspace(0.25, 1000, 25)
-# Beyond this a t's excess kurtosis is under 0.03.
-_NORMAL_DF = 200
 
 
 def about_median(log_error: Floats) -> tuple[Floats, float]:
@@ -19,27 +16,15 @@ def about_median(log_error: Floats) -> tuple[Floats, float]:
 
 
 def moderate(std_error: Floats, df: Floats) -> tuple[Floats, Floats]:
-    """Each standard error pulled towards the others, and its new degrees of freedom (Smyth 2004).
-
-    The true variances are scaled inverse chi-squared with d degrees of freedom about v, so the moderated one
-    is (d v + df s²) / (d + df). An error over it is Student's t with d + df. d is its posterior's mean.
-    """
-    is_noisy = (df < _NORMAL_DF) & (std_error > 0)
-    if not is_noisy.any() or np.count_nonzero(std_error) < 2:
+    """Each standard error pulled towards the metric's others, and its new degrees of freedom."""
+    is_given = std_error > 0
+    if not (is_noisy := np.isfinite(df) & is_given).any():
         return std_error, df
-    half = np.minimum(df[std_error > 0], 1e6) / 2
-    gap, middle = about_median(np.log(std_error[std_error > 0]) + (np.log(half) - digamma(half)) / 2)
-    log_variance = 2 * (middle + gap)
-    excess, n = log_variance.var(ddof=1), len(half)
-    expected = polygamma(1, half[:: 1 + n // 2000]).mean() + polygamma(1, _PRIOR_DFS / 2)
-    # The logs have heavier tails than a normal's, so their variance has half of its degrees of freedom.
-    chance = softmax(-(n - 1) / 4 * (np.log(expected) + excess / expected))
-    prior_df = np.exp(chance @ np.log(_PRIOR_DFS))
-    prior = np.exp(log_variance.mean() + digamma(prior_df / 2) - np.log(prior_df / 2))
-    # A test far more precise than the rest is of another kind, and not a lucky one of theirs.
-    prior = np.minimum(prior, std_error**2 * np.exp(2 * tuning.FARTHEST_LOG_ERROR))
-    pull = is_noisy * prior_df / (prior_df + df)
-    return np.sqrt(std_error**2 + pull * (prior - std_error**2)), df + prior_df
+    group = np.zeros(np.count_nonzero(is_given), dtype=np.int64)
+    variance, moderated_df = moderate_variances(std_error[is_given] ** 2, df[is_given], group)
+    std_error, df, kept = std_error.copy(), df.copy(), is_noisy[is_given]
+    std_error[is_noisy], df[is_noisy] = np.sqrt(variance[kept]), moderated_df[kept]
+    return std_error, df
 
 
 def student_mixture(df: Floats, share: Floats) -> tuple[Floats, Floats]:
@@ -47,9 +32,9 @@ def student_mixture(df: Floats, share: Floats) -> tuple[Floats, Floats]:
 
     Two points match the mean, variance and skewness of the log of an inverse gamma variable.
     """
-    if not (df < _NORMAL_DF).any():
+    if not (df < LARGE_DF).any():
         return np.ones((len(df), 1)), np.ones((len(df), 1))
-    half, row = np.unique(np.round(np.minimum(df, 10 * _NORMAL_DF), 1) / 2, return_inverse=True)
+    half, row = np.unique(np.round(np.minimum(df, 2 * LARGE_DF), 1) / 2, return_inverse=True)
     sd = np.sqrt(polygamma(1, half))[:, None]
     skew = -polygamma(2, half)[:, None] / sd**3
     points = skew / 2 + np.sqrt(1 + skew**2 / 4) * np.array([-1, 1])
@@ -88,6 +73,6 @@ def fit_curvature(estimate: Floats, std_error: Floats, independence: float) -> f
 
 def _slope(x: Floats, y: Floats, weight: Floats) -> tuple[float, float]:
     """Of a weighted regression, and its score against no slope."""
-    x, y = (values - values @ weight / weight.sum() for values in (x, y))
+    x, y = (values - average(values, weight) for values in (x, y))
     products = weight * x * y
     return products.sum() / (weight @ x**2 + 1e-300), products.sum() / np.sqrt(products @ products + 1e-300)
