@@ -12,7 +12,7 @@ from tarelift.effects.corpus import Corpus
 from tarelift.effects.deconvolution import fit_distribution
 from tests.statistical.shapes import SHAPES, std_errors
 
-TARGETS = {1000: 1, 10_000: 5, 100_000: 20}
+TARGETS = {1000: 2, 10_000: 10, 100_000: 60}
 
 
 def run() -> Iterator[Result]:

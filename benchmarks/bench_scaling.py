@@ -101,11 +101,13 @@ def from_files(inputs: Inputs, interface: str) -> float:
 
 def run() -> Iterator[Result]:
     """The yardstick is the library on the first case at the largest size."""
-    yardstick = None
+    yardstick = 0.0
     for case, (make, settings) in CASES.items():
         times = [through_library(make(n), settings) for n in SIZES]
         yardstick = yardstick or times[-1]
         yield from _results(f"Library, {case}", times, yardstick)
+    small = through_library(programme(SIZES[-1], metric_size=10), {})
+    yield Result("10,000 metrics of 10", "time over 100 metrics of 1,000", small / yardstick, at_most=8)
     for interface in ("dbt run", "tarelift run"):
         yield from _results(f"`{interface}`", [from_files(programme(n), interface) for n in SIZES], yardstick)
 
