@@ -51,6 +51,17 @@ def median(values: Floats) -> float:
     return (ordered[(n - 1) // 2] + ordered[n // 2]) / 2
 
 
+def quantiles(values: Floats, probabilities: Floats | float) -> Any:
+    """NumPy's default ones, likewise."""
+    places = np.arange(float(values.size))
+    return np.interp(probabilities * places[-1], places, np.sort(values, axis=None))
+
+
+def average(values: Floats, weight: Floats) -> float:
+    """`np.average`, likewise."""
+    return float(values @ weight / weight.sum())
+
+
 def normal_pdf(z: Floats) -> Floats:
     return np.exp(-0.5 * z * z) * (2 * np.pi) ** -0.5
 

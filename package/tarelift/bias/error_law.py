@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, log_ndtr
 
-from tarelift.arrays import Floats, log_sum, ramp, softmax
+from tarelift.arrays import Floats, average, log_sum, median, quantiles, ramp, softmax
 from tarelift.bias.batches import group_quantile
 from tarelift.bias.group_moments import MEDIAN_SQUARE, Moments, Residuals, learn_moments
 from tarelift.bias.wild_errors import Glitches, fit_glitches
@@ -52,7 +52,7 @@ def learn_errors(given: Residuals, relevance: Floats, is_robust: bool) -> ErrorL
     residual, doubt = _held_out(pilot, moments)
     variance = pilot.noise + _steadied(pilot, moments.bias_variance)[given.group] + doubt
     z = (residual + given.error - tamed.error) / np.sqrt(variance)
-    least = np.average((given.noise + doubt) / variance, weights=given.weight) ** 0.5
+    least = average((given.noise + doubt) / variance, given.weight) ** 0.5
     glitches = fit_glitches(z, given.weight, least, enough)
     if not glitches.belief and np.array_equal(tamed.error, given.error):
         return ErrorLaw(pilot, moments, inflation, glitches)
@@ -77,12 +77,12 @@ def _winsorised(placebos: Residuals) -> Floats:
     group, n_groups = placebos.group, placebos.n_groups
     # The metric's median has a vote in a group too thin to outvote a glitch.
     thin = np.flatnonzero(np.bincount(group) < 3)
-    votes = np.append(group, thin), np.append(placebos.error, np.full(len(thin), np.median(placebos.error)))
+    votes = np.append(group, thin), np.append(placebos.error, np.full(len(thin), median(placebos.error)))
     centre = group_quantile(*votes, n_groups, 0.5)[group]
     excess = (placebos.error - centre) ** 2 / MEDIAN_SQUARE - placebos.noise
     # A median fits one placebo of each group exactly, so thin groups are judged by their widest gaps.
-    pooled = np.quantile(excess, 0.5 + 0.25 * n_groups / len(group))
-    own, share = group_quantile(group, excess, n_groups, 0.5), ramp(placebos.total(), *OWN_SCALE)
+    pooled = quantiles(excess, 0.5 + 0.25 * n_groups / len(group))
+    own, share = group_quantile(group, excess, n_groups, 0.5), ramp(placebos.count, *OWN_SCALE)
     variance = placebos.noise + np.maximum(share * own + (1 - share) * pooled, 0)[group]
     # Exact placebos that mostly agree give no distance.
     reach = np.where(variance > 0, WINSOR_Z * np.sqrt(variance), np.inf)
@@ -100,8 +100,8 @@ def _held_out(placebos: Residuals, moments: Moments) -> tuple[Floats, Floats]:
 
 def _steadied(placebos: Residuals, bias_variance: Floats) -> Floats:
     """A thin group takes the usual bias variance, because its own would swallow its glitches."""
-    share = ramp(placebos.total(), *OWN_SCALE)
-    return share * bias_variance + (1 - share) * np.median(bias_variance)
+    share = ramp(placebos.count, *OWN_SCALE)
+    return share * bias_variance + (1 - share) * median(bias_variance)
 
 
 def _excess(placebos: Residuals, moments: Moments) -> Floats:
@@ -113,7 +113,7 @@ def _excess(placebos: Residuals, moments: Moments) -> Floats:
     precision = 1 / (stated + bias_variance + doubt)
     squared, gap = (residual**2 - doubt - stated - bias_variance) * precision, precision * stated
     # A thick group's own bias variance takes up the level of its squares, and the metric's that of the rest.
-    own = ramp(placebos.total(), *OWN_SCALE)[group]
+    own = ramp(placebos.count, *OWN_SCALE)[group]
     relative = (precision / precision.max()) ** 2
     centre = placebos.as_one_group().mean(stated, relative)
     gap = gap - precision * (own * placebos.mean(stated, relative)[group] + (1 - own) * centre)

@@ -6,11 +6,12 @@ squared is t = (sum w r² - sum f std_error²) / sum f, where f = w (1 - w / sum
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtri
 
-from tarelift.arrays import Floats, Ints, ramp
+from tarelift.arrays import Floats, Ints, average, median, ramp
 from tarelift.bias.batches import weighted_mean
 from tarelift.tuning import APART_CHANCE, APART_ONSET, FEW_FOR_APART, OWN_WEIGHTS
 
@@ -33,9 +34,14 @@ class Residuals:
     group: Ints
     n_groups: int
 
-    def total(self, values: Floats | float = 1.0) -> Floats:
+    @cached_property
+    def count(self) -> Floats:
         """By group, weighted."""
-        return np.bincount(self.group, self.weight * values, self.n_groups).astype(float)
+        return self.total(1.0)
+
+    def total(self, values: Floats | float) -> Floats:
+        """By group, weighted."""
+        return np.bincount(self.group, self.weight * values, self.n_groups).astype(float, copy=False)
 
     def mean(self, values: Floats, weight: Floats | float = 1.0) -> Floats:
         return weighted_mean(self.group, values, self.weight * weight, self.n_groups)
@@ -62,7 +68,7 @@ def learn_moments(placebos: Residuals, relevance: Floats, has_glitches: bool) ->
     bias_variance, bias_variance_sd = _bias_variances(placebos, relevance, apart)
     precision = 1 / (placebos.noise + bias_variance[group])
     # A group whose placebos are all wild has only the others to go by.
-    presence = np.minimum(placebos.total(), 1)
+    presence = np.minimum(placebos.count, 1)
     usual = placebos.as_one_group(1 - apart[group]).mean(placebos.error, precision)
     mean = presence * placebos.mean(placebos.error, precision) + (1 - presence) * usual
     variance = presence / placebos.total(precision)
@@ -74,8 +80,8 @@ def _stand_apart(placebos: Residuals) -> Floats:
     """How far each group is wilder than most, and so must neither teach the rest nor learn from them."""
     if placebos.n_groups <= FEW_FOR_APART:
         return np.zeros(placebos.n_groups)
-    squared = (placebos.error - np.median(placebos.error)) ** 2
-    usual = placebos.noise + max(np.median(squared) / MEDIAN_SQUARE - np.median(placebos.noise), 0)
+    squared = (placebos.error - median(placebos.error)) ** 2
+    usual = placebos.noise + max(median(squared) / MEDIAN_SQUARE - median(placebos.noise), 0)
     size = placebos.total(np.divide(squared, usual, out=np.zeros(len(usual)), where=usual > 0))
     counts, index = np.unique(np.bincount(placebos.group), return_inverse=True)
     apart = ramp(size / chdtri(counts, APART_CHANCE)[index], *APART_ONSET)
@@ -87,10 +93,10 @@ def _bias_variances(placebos: Residuals, relevance: Floats, apart: Floats) -> tu
     """Each group's `bias_sd` squared and its standard error, shrunk before it is cut off at zero."""
     y, noise, group = placebos.error, placebos.noise, placebos.group
     # A sliver of freedom would leave the sums below all rounding.
-    freedom = np.where(placebos.total() > 1 + 1e-6, placebos.total() - 1, 0)
+    freedom = np.where(placebos.count > 1 + 1e-6, placebos.count - 1, 0)
     # How far a group has the two placebos that a variance needs.
     firmness, typical = np.minimum(freedom, 1), placebos.mean(noise, relevance)
-    floor = 1e-12 * float(np.average(y**2 + noise, weights=placebos.weight * relevance)) + 1e-300
+    floor = 1e-12 * average(y**2 + noise, placebos.weight * relevance) + 1e-300
     teaching = firmness * (1 - apart)
     result = sd = np.zeros(placebos.n_groups)
     if teaching.any():
@@ -98,13 +104,14 @@ def _bias_variances(placebos: Residuals, relevance: Floats, apart: Floats) -> tu
         for _ in range(4):
             # DerSimonian and Laird's estimator under general weights, unbiased while it is left uncut.
             precision = 1 / (noise + guess[group])
-            residual = y - placebos.mean(y, precision)[group]
-            free = precision * (1 - placebos.weight * precision / placebos.total(precision)[group])
+            share = placebos.weight * precision
+            share /= np.bincount(group, share)[group]
+            residual, free = y - np.bincount(group, share * y)[group], precision * (1 - share)
             reach = np.where(freedom > 0, placebos.total(free), 1)
             excess = (freedom > 0) * placebos.total(precision * residual**2 - free * noise) / reach
             sampling = np.where(freedom > 0, 2 * np.maximum(freedom, 1) / reach**2, 1)
             shrunk, error, shared = _shrink(excess, sampling, teaching, apart)
-            common = float(np.average(shrunk, weights=freedom * teaching))
+            common = average(shrunk, freedom * teaching)
             result = np.maximum(firmness * shrunk + (1 - firmness) * common, floor)
             unknown = 2**0.5 * (typical + max(common, 0))
             sd = firmness**2 * np.sqrt(error + shared) + (1 - firmness**2) * unknown

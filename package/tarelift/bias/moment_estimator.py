@@ -73,7 +73,7 @@ def remove_bias(
     experiments = replace(experiments, std_error=experiments.std_error * moderation)
     placebos, experiments = (_rescaled(readings, curvature) for readings in (placebos, experiments))
     member, group = placebos.group - groups.start, experiments.group - groups.start
-    belief = np.nan_to_num(fit.groups["prob_biased"][groups])
+    belief = np.fmax(fit.groups["prob_biased"][groups], 0)
     slopes = belief[:, None] * fit.coefficients[groups, 1:]
     slopes_doubt = belief[:, None, None] * fit.covariance[groups, 1:, 1:]
 
@@ -118,10 +118,10 @@ def _rescaled(readings: ErrorReadings, curvature: float) -> ErrorReadings:
 
 def _learn(fit: BiasFit, groups: slice, placebos: ErrorReadings) -> _Lessons:
     """`placebos` are less their slopes, with groups numbered from 0. A group without any keeps its priors."""
-    fitted = {name: np.nan_to_num(values[groups]) for name, values in fit.groups.items()}
+    spreads = [fit.groups[name][groups] for name in ("bias_variance", "bias_variance_sd")]
     mean = fit.coefficients[groups, 0], fit.covariance[groups, 0, 0]
-    columns = np.array([*mean, fitted["bias_variance"], fitted["bias_variance_sd"]])
-    inflation = np.maximum(fitted["inflation"] ** 2 * (fit.model.name == "inflated"), 1)
+    columns = np.array([*mean, *np.fmax(spreads, 0)])
+    inflation = np.fmax(fit.groups["inflation"][groups] ** 2 * (fit.model.name == "inflated"), 1)
     ordinary, is_kept = np.zeros(len(placebos.group)), fit.is_fitted[groups][placebos.group]
     if not is_kept.any():
         return _Lessons(
@@ -140,13 +140,13 @@ def _learn(fit: BiasFit, groups: slice, placebos: ErrorReadings) -> _Lessons:
         beliefs = np.maximum(believe_bias(law, kept.relevance), fit.has_pairs[groups][present])
         learned = _as_believed(learned, *beliefs)
     # Placebos that are all likely to be wild may, at even odds, be their group's bias instead.
-    absent = ramp(law.placebos.total() / np.minimum(given.total(), 1), 0.5, 0)
+    absent = ramp(law.placebos.count / np.minimum(given.count, 1), 0.5, 0)
     unsure = learned.offset_variance + (absent * (given.mean(given.error) - learned.offset) / 2) ** 2
     columns[:, present] = learned.offset, unsure, learned.bias_variance, learned.bias_variance_sd
     inflation[present] *= law.inflation
     ordinary[is_kept] = law.placebos.weight / given.weight
     chance = np.zeros((len(inflation), len(law.glitches.stretch)))
-    chance[present] = law.glitches.by_group(given.total(1 - law.glitches.ordinary), given.total())
+    chance[present] = law.glitches.by_group(given.total(1 - law.glitches.ordinary), given.count)
     moments = replace(Moments(*columns), common_variance=learned.common_variance)
     return _Lessons(moments, inflation, ordinary, law.glitches.stretch, chance, law.glitches.doubt)
 
@@ -160,7 +160,7 @@ def _with_posterior(law: ErrorLaw, posterior: Moments, fit: BiasFit) -> Moments:
     # Plug-in doubts are smallest just when the placebos happened to be quiet. Where few groups could
     # correct that, the posterior's doubts are the honest ones, as far as it is of the same plain model.
     moments, placebos = law.moments, law.placebos
-    unaided = ramp(placebos.total(), MIN_FOR_FLAT - 1, MIN_FOR_FLAT) * (placebos.n_groups <= FEW_GROUPS)
+    unaided = ramp(placebos.count, MIN_FOR_FLAT - 1, MIN_FOR_FLAT) * (placebos.n_groups <= FEW_GROUPS)
     unaided *= (
         (1 - law.glitches.belief) * ramp(law.inflation, PLAIN_INFLATION, 1) * (fit.model.name != "inflated")
     )

@@ -26,7 +26,7 @@ def as_modelled(estimate: Floats, std_error: Floats, curvature: float) -> tuple[
 
 def as_reported(value: ArrayLike, curvature: ArrayLike) -> Floats:
     """A point, such as a quantile."""
-    if not np.any(curvature):
+    if not np.count_nonzero(curvature):
         return np.array(value)[()]
     return value * exprel(np.minimum(np.multiply(curvature, value), _LARGEST_LOG))
 

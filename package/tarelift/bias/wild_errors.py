@@ -25,6 +25,7 @@ from tarelift.tuning import (
 _KNOTS = np.sinh(np.linspace(0, np.arcsinh(1000), 128))
 # Fine near 1, where many placebos would put it.
 _SCALES = np.exp(0.1 * np.sinh(np.linspace(-3.2, 2.6, 21)))
+_SCALE_STEPS = np.gradient(np.log(_SCALES))
 _SHARES = np.geomspace(*GLITCH_SHARES, 12)
 _SIZES = GLITCH_SIZES[0] * (GLITCH_SIZES[1] / GLITCH_SIZES[0]) ** (np.linspace(0, 1, 13) ** 1.5)
 
@@ -55,7 +56,7 @@ class Glitches:
 
 @dataclass(frozen=True)
 class _Candidates:
-    """Laws of the error, the first of them without glitches. Tables are laws x scales x knots."""
+    """Laws of the error, the first of them without glitches. Tables are knots x laws x scales."""
 
     log_prior: Floats
     share: Floats
@@ -82,7 +83,8 @@ def _candidates() -> _Candidates:
     density = np.exp(-0.5 * (_KNOTS / sd) ** 2) / sd
     plain = (1 - share)[:, None, None] * density[0]
     total = plain + np.tensordot(share[:, None] * size_chances, density[1:], 1) + 1e-300
-    return _Candidates(np.log(prior), share, size_chances, np.log(total), plain / total)
+    tables = (np.moveaxis(table, 2, 0).copy() for table in (np.log(total), plain / total))
+    return _Candidates(np.log(prior), share, size_chances, *tables)
 
 
 def fit_glitches(z: Floats, weight: Floats, least_scale: float, share: float) -> Glitches:
@@ -97,10 +99,14 @@ def fit_glitches(z: Floats, weight: Floats, least_scale: float, share: float) ->
     counts = _binned(knot, upper, weight)
     # More placebos than this would find fault with the grid, and with tails too slight to matter.
     counts *= min(MOST_FOR_GLITCHES / counts.sum(), 1)
-    log_scale = np.log(_SCALES)
-    steps = np.gradient(log_scale)
+    log_scale, steps = np.log(_SCALES), _SCALE_STEPS
     allowed = steps * ramp(log_scale + steps - np.log(np.clip(least_scale, _SCALES[0], 1)), 0, steps)
-    log_mass = laws.log_density @ counts + laws.log_prior[:, None] + np.log(allowed + 1e-300)
+    used = slice(knot.max() + 2)
+    log_mass = (
+        np.tensordot(counts[used], laws.log_density[used], 1)
+        + laws.log_prior[:, None]
+        + np.log(allowed + 1e-300)
+    )
     mass = softmax(log_mass.ravel()).reshape(log_mass.shape)
     prob_wild = 1 - mass[0].sum()
     belief = float(share * ramp(prob_wild, WILD_ONSET, 1))
@@ -109,7 +115,7 @@ def fit_glitches(z: Floats, weight: Floats, least_scale: float, share: float) ->
 
     mass[0] = 0
     mass /= mass.sum()
-    by_knot, by_law = np.tensordot(mass, laws.ordinary, 2), mass.sum(axis=1)
+    by_knot, by_law = np.tensordot(laws.ordinary, mass, 2), mass.sum(axis=1)
     ordinary = 1 - belief + belief * ((1 - upper) * by_knot[knot] + upper * by_knot[knot + 1])
     chances = (by_law * laws.share) @ laws.size_chances + 1e-12
     points, split = condense(2 * np.log(_SIZES)[None], chances[None] / chances.sum(), 2)

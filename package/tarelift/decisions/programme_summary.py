@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tarelift.arrays import Bools, Floats
+from tarelift.arrays import Bools, Floats, average, median, quantiles
 from tarelift.bias.scale import reported_moments
 from tarelift.effects.curves import QUANTILES
 from tarelift.effects.likelihood import SCENARIOS
@@ -12,12 +12,12 @@ from tarelift.effects.pooling import Pooled
 def describe_effects(pooled: Pooled, shrunk_mean: Floats, level: float) -> dict[str, float]:
     distribution = pooled.distribution
     means, sds = distribution.moments(pooled.placed)
-    mean = np.average(shrunk_mean, weights=pooled.stands_for)
-    shrunk_sd = np.sqrt(np.average((shrunk_mean - mean) ** 2, weights=pooled.stands_for))
+    mean = average(shrunk_mean, pooled.stands_for)
+    shrunk_sd = np.sqrt(average((shrunk_mean - mean) ** 2, pooled.stands_for))
     doubted = np.sqrt(np.maximum(sds**2 + distribution.noise_variance_sd * SCENARIOS[:, None], 0))
-    (lower, upper), sd = np.quantile(doubted, [(1 - level) / 2, (1 + level) / 2]), np.median(sds)
+    (lower, upper), sd = quantiles(doubted, np.array([1 - level, 1 + level]) / 2), median(sds)
     spreads = reported_moments(
-        np.median(means), np.array([min(lower, sd), sd, max(upper, sd)]), pooled.curvature
+        median(means), np.array([min(lower, sd), sd, max(upper, sd)]), pooled.curvature
     )[1]
     # The effects spread at least as far as their posterior means, which hold outliers that no family fits.
     lower, sd, upper = np.maximum(spreads, shrunk_sd * np.array([0, 1, 1]))
@@ -31,9 +31,9 @@ def describe_effects(pooled: Pooled, shrunk_mean: Floats, level: float) -> dict[
     }
 
 
-def share_above_zero(quantiles: Floats) -> float:
-    """Read off the quantiles, so that the two tables agree. Past the last one it is half a percent."""
-    gains = np.sort(quantiles)
+def share_above_zero(effects: Floats) -> float:
+    """Read off their quantiles, so that the two tables agree. Past the last one it is half a percent."""
+    gains = np.sort(effects)
     if gains[0] > 0 or gains[-1] <= 0:
         return float(0.005 + 0.99 * (gains[0] > 0))
     above = np.searchsorted(gains, 0, side="right")

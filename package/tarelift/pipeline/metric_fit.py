@@ -93,7 +93,7 @@ def _describe(
         NextExperiment(pooled, usual_designs(pooled)),
     )
     fit.distribution, shrunk_mean = (
-        pooled.distribution,
+        pooled.distribution.averaged(),
         reported_moments(pooled.shrunk.mean, pooled.shrunk.sd, curvature)[0],
     )
     wins = describe_wins(is_win, claimed, shrunk_mean, pooled.shrunk.prob_improves)

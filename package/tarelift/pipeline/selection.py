@@ -13,6 +13,7 @@ from tarelift.bias.noisy_errors import LARGE_DF
 from tarelift.errors import InputError, suggest
 from tarelift.pipeline.indexing import Estimates, Rows
 from tarelift.settings import Settings
+from tarelift.tables.conversion import as_numbers
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def select(estimates: Estimates, metrics: list[int], model: Model, covariates: t
             renumbered[source.group[rows]],
             true_effect[rows],
             pc.index_in(table[pair], names).fill_null(-1).to_numpy()[rows].astype(np.int64),
-            table["date"].cast(pa.int32()).cast(pa.float64()).fill_null(np.nan).to_numpy()[rows],
+            as_numbers(table["date"].cast(pa.int32()))[rows],
             _matrix(table["covariates"].take(rows), len(listed))[:, columns] if columns else empty,
             _counts(estimates, source, rows) if model.name == "binomial" else empty,
             degrees_of_freedom(table)[rows],
@@ -92,7 +93,7 @@ def select(estimates: Estimates, metrics: list[int], model: Model, covariates: t
 
 def degrees_of_freedom(table: pa.Table) -> Floats:
     """Of each row's standard error. Infinite where there are none, or too many to matter."""
-    df = table["df"].cast(pa.float64()).fill_null(np.inf).to_numpy()
+    df = as_numbers(table["df"])
     return np.where((df > 0) & (df < LARGE_DF), df, np.inf)
 
 

@@ -30,19 +30,24 @@ def stack(parts: Sequence[Mapping[str, Any]], layout: pa.Schema) -> pa.Table:
         return layout.empty_table()
     sizes = [max((len(run) for run in part.values() if isinstance(run, _RUN)), default=1) for part in parts]
     columns: dict[str, Any] = {}
+    owner = np.repeat(np.arange(len(parts)), sizes)
     for field in layout:
-        given = (part.get(field.name) for part in parts)
-        runs = [run if isinstance(run, _RUN) else [run] * n for run, n in zip(given, sizes, strict=True)]
+        given = [part.get(field.name) for part in parts]
         is_number = field.type == NUMBER
-        columns[field.name] = (
-            np.concatenate(runs, dtype=float, casting="unsafe") if is_number else [*chain(*runs)]
-        )
+        if any(isinstance(run, _RUN) for run in given):
+            runs = [run if isinstance(run, _RUN) else [run] * n for run, n in zip(given, sizes, strict=True)]
+            joined = np.concatenate(runs, dtype=float, casting="unsafe") if is_number else [*chain(*runs)]
+            columns[field.name] = joined
+        elif is_number:
+            columns[field.name] = np.array(given, dtype=float).take(owner)
+        else:
+            columns[field.name] = pa.array(given, field.type).take(owner)
     return to_table(columns, layout)
 
 
 def as_numbers(column: pa.ChunkedArray) -> Floats:
     """NULL becomes NaN."""
-    return column.cast(NUMBER).fill_null(np.nan).to_numpy()
+    return (column if column.type == NUMBER else column.cast(NUMBER)).to_numpy()
 
 
 def take_rows(table: pa.Table, rows: Ints) -> pa.Table:
