@@ -19,6 +19,18 @@ def untidy_inputs(seed, is_per_arm):
     rng = np.random.default_rng([seed, is_per_arm])
     ids = [f"e{number}" for number in range(14)]
     experiments = pd.DataFrame({"experiment_id": ids, "team": rng.choice(["a", "b ", "", None], len(ids))})
+    kinds = {
+        "is_running": {1: "yes", 2: "no"},
+        "is_holdout": {3: "TRUE"},
+        "holdout_id": {4: "e3 ", 5: "e3", 6: "NA"},
+        "rerun_of": {1: "e7", 8: "e7", 9: " e8", 10: "gone"},
+        "reach": {4: "25%", 5: "0.5", 6: "most"},
+        "period": {4: "FY26 H1", 7: "FY26 H1 ", 11: "all"},
+        "segment": {0: "All", 12: "overall", 13: "UK"},
+    }
+    experiments = experiments.assign(**{name: pd.Series(cells) for name, cells in kinds.items()})
+    parts = [experiments[10:12].assign(segment="UK"), experiments[11:].assign(segment="US ")]
+    experiments = pd.concat([experiments, *parts], ignore_index=True)
     placebos = pd.DataFrame(
         {
             "placebo_id": [f"p{number}" for number in range(14)],
@@ -26,6 +38,8 @@ def untidy_inputs(seed, is_per_arm):
             "placebo_group": [*rng.choice(["", " ", None], 13), "unused"],
         }
     )
+    parts = [placebos[5:7].assign(segment="UK"), placebos[6:8].assign(segment="US")]
+    placebos = pd.concat([placebos.drop(6), *parts], ignore_index=True)
     return [_spoilt(rng, _results(rng, keys, is_per_arm)) for keys in (experiments, placebos)]
 
 

@@ -13,7 +13,7 @@ with metrics as (
 
 filled as (
     select
-        input_rows.* exclude (row_as_given, n_rows) replace (
+        input_rows.* exclude (row_as_given, unread_labels, n_rows) replace (
             case
                 when input_rows.input = 'experiments' or input_rows.metric is not null then input_rows.metric
                 when metrics.first_metric is not distinct from metrics.last_metric then metrics.first_metric
@@ -32,7 +32,8 @@ filled as (
             coalesce(repeats.half_estimate, input_rows.half_estimate) as half_estimate,
             coalesce(repeats.half_std_error, input_rows.half_std_error) as half_std_error
         ),
-        repeats.repeat_kind
+        repeats.repeat_kind,
+        repeats.culprit
     from {{ ref('tarelift__input_rows') }} as input_rows
     cross join metrics
     left join {{ ref('tarelift__int_repeats') }} as repeats
@@ -44,16 +45,24 @@ filled as (
 )
 
 select
-    * exclude (problem, fix, severity),
+    * exclude (problem, fix, severity, culprit),
     coalesce(severity, '') = 'info' as is_excluded,
-    case when severity = 'warning' then struct_pack(reason := problem, fix := fix) end as caution,
+    case
+        when culprit is not null
+            then struct_pack(
+                reason := 'the rows that this one replaced may not be snapshots',
+                fix := culprit || ' seems to tell them apart, and only the last was used. '
+                || 'If it names a segment, a variant or a metric, map it in `tarelift_columns`.'
+            )
+        when severity = 'warning' then struct_pack(reason := problem, fix := fix)
+    end as caution,
     case
         when repeat_kind = 'superseded' then null
         when severity in ('error', 'info') then struct_pack(reason := problem, fix := fix)
         when repeat_kind = 'conflict'
             then {{ tarelift.tarelift__issue(
                 'duplicate key with different values',
-                'Keep one of the rows, or add a date or snapshot column that says which is last.'
+                'Keep one of the rows, or tell them apart by a date, snapshot or segment column.'
             ) }}
         when repeat_kind = 'copy'
             then {{ tarelift.tarelift__issue('duplicate of another row', 'Remove the extra copy.') }}

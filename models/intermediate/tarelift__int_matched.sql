@@ -1,67 +1,39 @@
 -- Every row with its placebo group and its outcome: used, control, superseded or set aside.
+{#- The library names the columns that no row fills in, and is spared their steps. #}
+{% set blank = blank_columns | default([]) %}
 {% set of_variant = ['is_running', 'is_holdout', 'rerun_of', 'holdout_id', 'period'] %}
+{% set of_variant = of_variant | reject('in', blank) | list %}
+{% set filled = of_variant + ['is_launched'] %}
 
-with segmented as materialized (
-    select distinct input
-    from {{ ref('tarelift__input_rows') }}
-    where segment is not null
-),
-
--- Where there are segments: what else each result has.
-wholes as materialized (
-    select
-        input,
-        metric,
-        experiment_id,
-        if(input = 'placebos', placebo_id, variant) as arm,
-        bool_or(segment is null) as has_whole,
-        bool_or(segment is null and repeat_kind is null and issue is null and std_error is not null)
-        or count(std_error) = 0 as has_sound_whole,
-        -- One segment on all of an experiment's rows only says whom it was run on.
-        min(min(coalesce(segment, ''))) over one_test != max(max(coalesce(segment, ''))) over one_test as is_split
-    from {{ ref('tarelift__int_checked') }}
-    where
-        input in (select segmented.input from segmented)
-        and repeat_kind is distinct from 'superseded' and not is_control
-    group by input, metric, experiment_id, arm
-    window one_test as (partition by input, experiment_id, if(input = 'placebos', arm, null))
-),
-
-parted as not materialized (
-    select
-        given.* replace (
-            if(
-                given.input = 'placebos' and wholes.is_split and not wholes.has_whole,
-                given.placebo_id || '/' || given.segment,
-                given.placebo_id
-            ) as placebo_id
-        ),
-        given.input = 'experiments' and wholes.is_split and not wholes.has_whole as is_orphan,
-        case
-            when given.issue is not null or given.repeat_kind is not null or given.is_control then null
-            when wholes.has_whole and given.input = 'placebos'
-                then {{ tarelift.tarelift__issue(
-                    'segment of a placebo', 'None is needed: the overall row stands for it.'
-                ) }}
-            when wholes.has_whole and not wholes.has_sound_whole
-                then {{ tarelift.tarelift__issue(
-                    'segment of a row that is set aside', 'Mend the overall row of this experiment and metric.'
-                ) }}
-        end as of_whole
-    from {{ ref('tarelift__int_checked') }} as given
-    left join wholes
-        on
-            if(given.segment is null, null, given.input) = wholes.input
-            and given.metric = wholes.metric
-            and given.experiment_id is not distinct from wholes.experiment_id
-            and if(given.input = 'placebos', given.placebo_id, given.variant) is not distinct from wholes.arm
+with parted as not materialized (
+    {% if 'segment' in blank %}
+        select
+            *,
+            false as is_part
+        from {{ ref('tarelift__int_checked') }}
+    {% else %}
+        select
+            given.* replace (
+                coalesce(segments.placebo_id, given.placebo_id) as placebo_id,
+                coalesce(given.issue, segments.issue) as issue,
+                coalesce(segments.caution, given.caution) as caution,
+                given.is_excluded or segments.issue is not null as is_excluded
+            ),
+            coalesce(segments.has_whole, false) as is_part
+        from {{ ref('tarelift__int_checked') }} as given
+        left join {{ ref('tarelift__int_segments') }} as segments
+            on
+                given.input = segments.input
+                and given.source = segments.source
+                and given.row_id = segments.row_id
+    {% endif %}
 ),
 
 checked as not materialized (
     select
-        * exclude (of_whole) replace (coalesce(issue, of_whole) as issue, is_excluded or of_whole is not null as is_excluded),
+        *,
         coalesce(repeat_kind, '') != 'superseded' as is_current,
-        repeat_kind is null and issue is null and of_whole is null and not is_control as is_sound
+        repeat_kind is null and issue is null and not is_control as is_sound
     from parted
 ),
 
@@ -123,19 +95,14 @@ variants as (
         if(is_disputed, null, bool_or(is_launched)) as agreed
     from checked
     where
-        input = 'experiments' and (is_launched is not null or {{ of_variant | join(' is not null or ') }} is not null)
+        input = 'experiments' and ({{ filled | join(' is not null or ') }} is not null)
         and is_current and repeat_kind is distinct from 'undated'
     group by experiment_id, variant, segment
 ),
 
 judged as (
     select
-        grouped.* exclude (
-            issue, caution, repeat_kind, is_sound, is_orphan, snapshot, idea_id, idea_variant, is_launched,
-            {{ of_variant | join(', ') }}
-        ),
-        reruns.idea_id,
-        reruns.idea_variant,
+        grouped.* exclude (issue, caution, repeat_kind, is_sound, snapshot, {{ filled | join(', ') }}),
         coalesce(grouped.is_launched, variants.agreed) as is_launched,
         {% for name in of_variant %}
             coalesce(grouped.{{ name }}, variants.{{ name }}) as {{ name }},
@@ -156,11 +123,6 @@ judged as (
         end as issue,
         case
             when not grouped.is_sound then null
-            when grouped.is_orphan
-                then {{ tarelift.tarelift__issue(
-                    'segments have no overall row',
-                    'They were combined as if each user is in just one. If not, add a row whose segment is blank.'
-                ) }}
             when placebo_groups.n_placebos = 0 and grouped.placebo_group != 'all'
                 then {{ tarelift.tarelift__issue(
                     'placebo group has no usable placebos', 'Add placebos to this group, or check its spelling.'
@@ -170,7 +132,7 @@ judged as (
                     'metrics disagree on whether this variant launched',
                     'Each row kept its own is_launched. Make them agree, or fill it in on one metric only.'
                 ) }}
-            else coalesce(grouped.caution, reruns.caution)
+            else grouped.caution
         end as caution
     from grouped
     left join placebo_groups
@@ -180,10 +142,26 @@ judged as (
             if(grouped.input = 'experiments', grouped.experiment_id, null) = variants.experiment_id
             and grouped.variant = variants.variant
             and grouped.segment is not distinct from variants.segment
-    left join {{ ref('tarelift__int_reruns') }} as reruns
-        on
-            if(grouped.input = 'experiments', grouped.experiment_id, null) = reruns.experiment_id
-            and grouped.variant = reruns.variant
+),
+
+linked as (
+    {% if 'rerun_of' in blank %}
+        select * from judged
+    {% else %}
+        select
+            judged.* replace (
+                reruns.idea_id as idea_id,
+                reruns.idea_variant as idea_variant,
+                coalesce(
+                    judged.caution, if(judged.is_current and not judged.is_control, reruns.caution, null)
+                ) as caution
+            )
+        from judged
+        left join {{ ref('tarelift__int_reruns') }} as reruns
+            on
+                if(judged.input = 'experiments', judged.experiment_id, null) = reruns.experiment_id
+                and judged.variant = reruns.variant
+    {% endif %}
 )
 
 select
@@ -200,4 +178,4 @@ select
     end as severity,
     coalesce(issue.reason, caution.reason) as reason,
     coalesce(issue.fix, caution.fix) as fix
-from judged
+from linked

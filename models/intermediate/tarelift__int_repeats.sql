@@ -1,6 +1,8 @@
 -- Rows that lose to another of the same key. The last snapshot is chosen before any check, so a broken
 -- last look is set aside and never replaced by an earlier one. A last look that had usable ones before it is
 -- here too, with no `repeat_kind`, to say what they were.
+{% set has_looks = 'snapshot' not in blank_columns | default([]) %}
+
 with keyed as not materialized (
     select
         *,
@@ -37,6 +39,8 @@ last_looks as materialized (
         min(struct_pack(snapshot, negated := -coalesce(first_std_error, std_error)))
         filter (where is_look) as first_look,
         count(distinct snapshot) filter (where is_look) as n_snapshots,
+        count(*) filter (where is_look) > n_snapshots as has_ties,
+        min(unread_labels) != max(unread_labels) as labels_differ,
         row_number() over () as key_number
     from keyed
     semi join repeated on keyed.key_hash = repeated.key_hash
@@ -50,7 +54,9 @@ dated as not materialized (
         last_looks.last_snapshot,
         last_looks.first_look,
         last_looks.last_look,
-        last_looks.n_snapshots
+        last_looks.n_snapshots,
+        last_looks.has_ties,
+        last_looks.labels_differ
     from keyed
     inner join last_looks
         on
@@ -60,19 +66,72 @@ dated as not materialized (
             {% endfor %}
 ),
 
--- The earlier look that is nearest half of the last one's information.
-halves as (
-    select
-        key_number,
-        min(
-            struct_pack(
-                gap := abs(pow(struct_extract(last_look, 'std_error') / std_error, 2) - 0.5), estimate, std_error
-            )
-        ) as half_look
-    from dated
-    where is_look and snapshot < last_snapshot
-    group by key_number
-),
+{% if has_looks %}
+    -- The earlier look that is nearest half of the last one's information.
+    halves as (
+        select
+            key_number,
+            min(
+                struct_pack(
+                    gap := abs(pow(struct_extract(last_look, 'std_error') / std_error, 2) - 0.5),
+                    estimate,
+                    std_error
+                )
+            ) as half_look
+        from dated
+        where is_look and snapshot < last_snapshot
+        group by key_number
+    ),
+
+    doubtful as materialized (
+        select
+            key_number,
+            snapshot,
+            estimate,
+            std_error,
+            last_look,
+            unread_labels
+        from dated
+        where is_look and (has_ties or labels_differ)
+    ),
+
+    labelled as (
+        select
+            *,
+            unnest(unread_labels) as label
+        from doubtful
+    ),
+
+    -- For each key, the unread column that takes the most values.
+    telling as (
+        select
+            key_number,
+            struct_extract(label, 'header') as header,
+            count(distinct label) as n_labels,
+            -- Ids and weeks have digits, and the status of true snapshots repeats or their errors fall.
+            n_labels = count(*) and not bool_or(regexp_matches(struct_extract(label, 'cell'), '[0-9]'))
+            and (n_labels > 2 or min(std_error) < min(struct_extract(last_look, 'std_error'))) as names_each
+        from labelled
+        group by key_number, header
+        having n_labels > 1
+        qualify
+            row_number() over (partition by key_number order by names_each desc, n_labels desc, header asc)
+            = 1
+    ),
+
+    -- Rows that passed for snapshots, though they differ within one or an unread column names each.
+    told_apart as (
+        select
+            doubtful.key_number,
+            coalesce('The column `' || min(telling.header) || '`', 'An unread column') as culprit
+        from doubtful
+        left join telling on doubtful.key_number = telling.key_number
+        group by doubtful.key_number
+        having
+            bool_or(telling.names_each)
+            or count(distinct [doubtful.snapshot, doubtful.estimate]) > count(distinct doubtful.snapshot)
+    ),
+{% endif %}
 
 tied as (
     select
@@ -106,7 +165,8 @@ select
     null::double as first_std_error,
     null::bigint as n_looks,
     null::double as half_estimate,
-    null::double as half_std_error
+    null::double as half_std_error,
+    null::varchar as culprit
 from dated
 where snapshot is distinct from last_snapshot
 union all
@@ -117,8 +177,18 @@ select
     tied.repeat_kind,
     tied.earliest_std_error as first_std_error,
     tied.n_seen as n_looks,
-    struct_extract(halves.half_look, 'estimate') as half_estimate,
-    struct_extract(halves.half_look, 'std_error') as half_std_error
+    {% if has_looks %}
+        struct_extract(halves.half_look, 'estimate') as half_estimate,
+        struct_extract(halves.half_look, 'std_error') as half_std_error,
+        told_apart.culprit
+    {% else %}
+        null as half_estimate,
+        null as half_std_error,
+        null as culprit
+    {% endif %}
 from tied
-left join halves on tied.key_number = halves.key_number
+{% if has_looks %}
+    left join halves on tied.key_number = halves.key_number
+    left join told_apart on tied.key_number = told_apart.key_number
+{% endif %}
 where tied.repeat_kind is not null or tied.n_seen is not null

@@ -5,6 +5,7 @@ with outcomes as (
         outcome,
         severity,
         is_control,
+        is_part,
         reason || '. ' || fix as explanation,
         count(*) as n
     from {{ ref('tarelift__int_matched') }}
@@ -39,11 +40,11 @@ counted as (
             ('n_set_aside', "outcome = 'set aside'"),
             ('n_controls', "outcome = 'control'"),
             ('n_warnings', "severity = 'warning'"),
-            ('n_unusable', "severity = 'error' and not is_control"),
+            ('n_unusable', "severity = 'error' and not is_control and not is_part"),
+            ('n_estimates', "outcome = 'used' and not is_part"),
         ] %}
             coalesce(sum(n) filter (where {{ condition }}), 0)::bigint as {{ name }},
         {% endfor %}
-        n_used - n_controls as n_estimates,
         first(explanation order by severity asc, n desc, explanation asc) as usual_reason
     from outcomes
     group by input

@@ -73,10 +73,10 @@ class Analysis:
         """Rows like `.effects` for new experiments, from this fit's placebos and distributions."""
         metrics = self.tables["metrics"]
         metric = metrics["metric"][0].as_py() if len(metrics) == 1 else DEFAULT_METRIC
-        new, placebos, notices = assemble_beside(self._input_rows, experiments, self.settings, metric)
+        new, old, placebos, notices = assemble_beside(self._input_rows, experiments, self.settings, metric)
         for notice in notices:
             warnings.warn(notice, stacklevel=2)
-        return apply_distributions(new, placebos, self.settings, self.distributions, metrics).to_pandas()
+        return apply_distributions(new, old, placebos, self.settings, self.distributions, metrics).to_pandas()
 
     def plan(
         self,

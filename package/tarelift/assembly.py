@@ -67,9 +67,9 @@ def assemble(inputs: Mapping[str, Any], settings: Settings, set_aside: bool) -> 
 
 def assemble_beside(
     earlier: pa.Table, experiments: Any, settings: Settings, metric: str
-) -> tuple[pa.Table, pa.Table, list[str]]:
-    """New experiments and all the placebos, matched as if they had come with the `earlier` rows, and the
-    notices. `metric` fills an absent column. An unusable new row raises."""
+) -> tuple[pa.Table, pa.Table, pa.Table, list[str]]:
+    """New experiments, matched as if they had come with the `earlier` rows, then those rows' experiments,
+    all the placebos, and the notices. `metric` fills an absent column. An unusable new row raises."""
     with duckdb.connect() as session:
         given = _read(session, {"experiments": experiments}, settings, metric)
         session.execute(f"create table new as {_UNSPELT.format(given)}")
@@ -85,9 +85,10 @@ def assemble_beside(
         matched = _match(session, _run(session, rows), set_aside=False)
     new = matched.filter(pc.field("row_id") > 0)
     (experiments, _), (_, placebos) = _estimates(new), _estimates(matched)
+    old = next(_estimates(matched.filter(pc.field("row_id") < 0)))
     if not len(experiments):
         raise InputError("The new experiments have no row to use.")
-    return experiments, placebos, _notices(new)
+    return experiments, old, placebos, _notices(new)
 
 
 def _read(
@@ -108,10 +109,13 @@ def _match(session: duckdb.DuckDBPyConnection, rows: pa.Table, set_aside: bool) 
     # A filter that is pushed into the scan of an Arrow table copies it.
     session.execute("set disabled_optimizers = 'filter_pushdown, join_filter_pushdown'")
     _register(session, "tarelift__input_rows", rows)
-    for model in ("int_repeats", "int_reruns"):
-        session.execute(f"create table tarelift__{model} as {_sql(model)}")
+    blank = frozenset(name for name in rows.column_names if rows[name].null_count == len(rows))
+    session.execute(f"create table tarelift__int_repeats as {_sql('int_repeats', blank)}")
     session.execute(f"create view tarelift__int_checked as {_sql('int_checked')}")
-    _register(session, "tarelift__int_matched", matched := _run(session, _sql("int_matched")))
+    for model, column in (("int_segments", "segment"), ("int_reruns", "rerun_of")):
+        if column not in blank:
+            session.execute(f"create table tarelift__{model} as {_sql(model)}")
+    _register(session, "tarelift__int_matched", matched := _run(session, _sql("int_matched", blank)))
     # A placebo that serves no experiment is sound in itself, and spoils nothing.
     is_unusable = (pc.field("severity") == "error") & ~pc.field("is_spare") & (pc.field("row_id") > 0)
     if not set_aside and len(unusable := matched.filter(is_unusable)):
@@ -173,15 +177,20 @@ def _run(session: duckdb.DuckDBPyConnection, query: str) -> pa.Table:
 
 
 @cache
-def _sql(model: str) -> str:
-    """A model as dbt would render it, with each table under its model's name."""
-    project = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(project_folder()), extensions=["jinja2.ext.do"]
-    )
+def _project() -> jinja2.Environment:
+    return jinja2.Environment(loader=jinja2.FileSystemLoader(project_folder()), extensions=["jinja2.ext.do"])
+
+
+@cache
+def _sql(model: str, blank: frozenset[str] = frozenset()) -> str:
+    """A model as dbt would render it, with each table under its model's name, less any steps that only the
+    `blank` columns need."""
+    project = _project()
     folder = "intermediate" if model.startswith("int_") else "marts"
     return project.get_template(f"models/{folder}/tarelift__{model}.sql").render(
         ref=str,
         config=lambda **_: "",
         flags={},
+        blank_columns=blank,
         tarelift=project.get_template("macros/row_checks.sql").module,
     )

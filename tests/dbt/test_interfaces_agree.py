@@ -33,4 +33,7 @@ def test_the_library_equals_dbt(tmp_path, seed, is_per_arm):
     summary = from_frames.input_summary
     assert summary.n_rows.tolist() == list(map(len, frames))
     assert (summary[["n_used", "n_superseded", "n_set_aside"]] > 0).all(axis=None)
+    assert from_frames.segment_effects.shrunk_mean.count() > 10
+    assert from_frames.effects[["is_running", "is_holdout"]].any().all()
+    assert from_frames.experiment_estimates.idea_id.eq("e7").sum() > 10
     assert from_frames.effects.groupby("metric").shrunk_mean.count().gt(0).sum() == (5 if is_per_arm else 9)

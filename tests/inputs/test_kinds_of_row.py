@@ -53,3 +53,30 @@ def test_each_segment_is_compared_with_its_own_control():
     table = analyze(arms).tables["experiment_estimates"]
     assert table["segment"].to_pylist() == [None, "UK", "NA"]
     assert table["estimate"].to_pylist() == pytest.approx([0.2, 0.5, 0.05])
+
+
+def by_country(header, days):
+    rows = {header: ["all", "UK", "US", "DE"], "estimate": [1, 2, 3, 4], "std_error": [1, 1.5, 2, 3]}
+    return pd.DataFrame(rows).assign(experiment_id="e", date=[f"2026-01-0{day}" for day in days])
+
+
+def test_a_later_segment_is_no_snapshot():
+    result = analyze(by_country("segment", "1112"))
+    assert (result.effects.raw_estimate.tolist(), len(result.segment_effects)) == ([1], 3)
+    assert result.input_issues.empty
+
+
+@pytest.mark.parametrize("days", ["1112", "1234"])
+def test_an_unread_column_that_tells_snapshots_apart_is_reported(days):
+    (fix,) = analyze(by_country("country", days).assign(owner="Ann")).input_issues.fix
+    assert "`country`" in fix
+
+
+def test_true_snapshots_may_differ_in_unread_columns():
+    given = by_country("batch", "1234").assign(batch=[f"run_{n}" for n in range(4)], std_error=[4, 3, 2, 1])
+    assert analyze(given.assign(status=["live"] * 3 + ["done"])).input_issues.empty
+
+
+def test_unusable_segments_do_not_stop_the_run():
+    result = analyze(by_country("segment", "1111").assign(std_error=[1, 0, 0, 0]), set_aside=True)
+    assert (len(result.effects), len(result.input_issues)) == (1, 3)

@@ -39,7 +39,7 @@ def test_running_tests_holdouts_and_segments_move_nothing_else():
         assert_same(getattr(result, name), getattr(alone, name))
     effects = by_id(result)
     assert_same(effects.loc[finished.experiment_id], by_id(alone))
-    assert effects.shrunk_mean["new"] == pytest.approx(alone.shrink(more[:1]).shrunk_mean[0])
+    assert effects.shrunk_mean[["again", "new"]].tolist() == pytest.approx(alone.shrink(more[:2]).shrunk_mean)
     assert effects.shrunk_sd["again"] < min(effects.shrunk_sd[["new", "e0000"]])
     assert effects.is_running[["new", "again"]].all()
     assert not effects.is_launched[["new", "again", "held"]].any()

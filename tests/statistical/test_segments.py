@@ -81,3 +81,12 @@ def test_a_segment_that_only_names_the_audience_is_the_experiment():
     assert result.input_issues.empty
     ends = ["shrunk_mean", "shrunk_sd", "shrunk_lower", "shrunk_upper"]
     assert_same(result.segment_effects[ends], result.effects[ends])
+
+
+@pytest.mark.parametrize("names", [COUNTRIES, COUNTRIES | DEVICES])
+def test_segments_alone_give_the_overall_row_however_often_they_cover_the_users(names):
+    given = segmented("normal", 20).round(2)
+    whole = given[given.segment == "all"].sort_values("experiment_id")
+    effects = analyze(given[given.segment.isin(names)]).effects
+    for name in ("estimate", "std_error"):
+        assert effects[f"raw_{name}"].tolist() == pytest.approx(whole[name], abs=0.02)

@@ -21,6 +21,7 @@ from tarelift.settings import Settings
 # One layout for both inputs. `problem`, `fix` and `severity` give the first fault found in reading a row.
 # A row with `is_control` served the other arms of its experiment, and has no estimate of its own.
 # `n_rows` is for the rows that account for a panel or for unit rows: each stands for that many.
+# `unread_labels` holds the words in the columns that were not read, where rows may be snapshots.
 ROW_TYPES = {
     "input": dt.string,
     "source": dt.string,
@@ -35,6 +36,7 @@ ROW_TYPES = {
     "fix": dt.string,
     "severity": dt.string,
     "unread_is_launched": dt.boolean,
+    "unread_labels": dt.Array(dt.Struct({"header": dt.string, "cell": dt.string})),
     "row_as_given": dt.string,
     "design_details": dt.string,
 }

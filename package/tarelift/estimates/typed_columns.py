@@ -27,6 +27,7 @@ _WHOLE = (
     r"(?i)^[(\[_]*(all([ _]+(users|visitors|traffic|segments))?|overall|(grand )?total|everyone|-*)[)\]_]*$"
 )
 _CORRELATIONS = ibis.dtype(schema.CORRELATIONS)
+_MOST_UNREAD = 20
 _TOTALS = r"(?i)^\s*(grand |sub)?totals?:?\s*$"
 
 
@@ -86,6 +87,8 @@ def read_columns(cells: CellReader, role: str, settings: Settings, **carried: ib
     columns |= _lists(cells, headers, settings)
     if role == "experiments":
         columns |= _looks(cells) | read_effect_covariates(cells, headers, settings)
+    if given.keys() & {"date", "snapshot"}:
+        columns |= _unread_labels(cells, {*headers.values(), *(exported.values() if preset else ())})
     if schema.REMAINDER in table:
         columns["remainder"] = table[schema.REMAINDER]
     columns["is_total"] = _is_total(cells, headers)
@@ -183,6 +186,15 @@ def _looks(cells: CellReader) -> dict[str, ibis.Value]:
             "half_std_error": is_sound.ifelse(error, None),
         }
     return looks
+
+
+def _unread_labels(cells: CellReader, read: set[str]) -> dict[str, ibis.Value]:
+    """A cell that starts like a number or a date counts as blank, since those change between snapshots."""
+    table, labels = cells.table, []
+    for name in [x for x in cells.columns if x not in read and table[x].type().is_string()][:_MOST_UNREAD]:
+        cell = (table[name] > ":").ifelse(table[name], "")
+        labels.append(ibis.struct({"header": ibis.literal(name), "cell": cell}))
+    return {"unread_labels": ibis.array(labels)} if labels else {}
 
 
 def _reach(given: ibis.Value) -> dict[str, ibis.Value]:

@@ -16,17 +16,26 @@ from tarelift.settings import Settings
 
 def apply_distributions(
     experiments: pa.Table,
+    earlier: pa.Table,
     placebos: pa.Table,
     settings: Settings,
     distributions: dict[str, EffectDistribution],
     metrics: pa.Table,
 ) -> pa.Table:
-    """The effects table for new experiments. The other arguments come from the earlier fit."""
+    """The effects table for new experiments. A re-run is pooled with its idea's `earlier` runs.
+
+    The other arguments come from the earlier fit.
+    """
     for name in experiments["metric"].unique().to_pylist():
         if name not in distributions:
             raise InputError(
                 f"No distribution was fitted for the metric `{name}`. {suggest(name, distributions)}"
             )
+    new_keys = _joined(experiments, "experiment_id", "variant")
+    is_repeated = pc.is_in(
+        _joined(earlier, "idea_id", "idea_variant"), _joined(experiments, "idea_id", "idea_variant")
+    )
+    experiments = pa.concat_tables([experiments, earlier.filter(is_repeated)])
     # New rows are read on the scale, and in the direction, of the fit.
     fitted = metrics.take(pc.index_in(experiments["metric"], metrics["metric"]))
     is_ratio = pc.equal(fitted["modelled_as"], "log ratio")
@@ -39,11 +48,20 @@ def apply_distributions(
 
     estimates = index_estimates(experiments, placebos, settings)
     adjustment, shrunk = adjust(estimates), []
-    is_new = np.ones(len(estimates.experiments.table), dtype=bool)
-    new = estimates.ideas(is_new, ~is_new)
+    is_new = pc.is_in(_joined(estimates.experiments.table, "experiment_id", "variant"), new_keys).to_numpy()
+    new = estimates.ideas(is_new, ~is_new & ~estimates.is_running)
     for metric in np.unique(estimates.experiments.metric[new.first]).tolist():
         distribution, ideas = distributions[estimates.metrics[metric]], new.within(estimates.rows_of(metric))
         result = shrink_new(distribution, read_ideas(adjustment, metric, ideas), settings.interval_level)
         shrunk.append((ideas, shrunk_columns(result, distribution.curvature)))
     is_launched = estimates.experiments.table["is_launched"].fill_null(False).to_numpy()
-    return effects_table(adjustment, shrunk, is_launched)
+    return effects_table(adjustment, shrunk, is_launched).filter(is_new)
+
+
+def _joined(table: pa.Table, experiment: str, variant: str) -> pa.ChunkedArray:
+    """The metric and those two columns as one key. Where they are NULL, the row's own serve."""
+    own = (
+        pc.coalesce(table[experiment], table["experiment_id"]),
+        pc.coalesce(table[variant], table["variant"]),
+    )
+    return pc.binary_join_element_wise(table["metric"], *own, "\0")

@@ -10,6 +10,8 @@ from tarelift.schema import EXPERIMENTS, NUMBER, TEXT
 from tarelift.tables.conversion import as_numbers, to_table
 
 KEY = ("metric", "experiment_id", "variant")
+# Noise gives eigenvalues near 1, and in the fewest experiments that are tried hardly ever one under this.
+_TIED = 0.04
 
 
 def part_segments(experiments: pa.Table) -> tuple[pa.Table, pa.Table, Ints]:
@@ -32,7 +34,7 @@ def part_segments(experiments: pa.Table) -> tuple[pa.Table, pa.Table, Ints]:
 
 
 def _combined(parts: pa.Table, slot: Ints) -> pa.Table:
-    """Each slot's weighted mean, for segments that share no user.
+    """Each slot's weighted mean.
 
     A segment weighs as its share of the users, where that is given. A lift weighs as its share of the metric,
     which for rare events is its share of the precision.
@@ -41,13 +43,16 @@ def _combined(parts: pa.Table, slot: Ints) -> pa.Table:
     def total(values: np.ndarray) -> np.ndarray:
         return np.bincount(slot, values)
 
+    def error_of(std_error: Floats) -> Floats:
+        return np.sqrt(layers * total((share * std_error) ** 2))
+
     def read(estimate: str, std_error: str) -> tuple[Floats, Floats]:
         given = as_numbers(parts[estimate]), as_numbers(parts[std_error])
         return tuple(np.where(is_log[slot], as_modelled(*given, 1), given))
 
     def combine(estimate: Floats, std_error: Floats) -> tuple[Floats, Floats]:
         mean = total(share * estimate)
-        return as_reported(mean, is_log), np.sqrt(total((share * std_error) ** 2)) * slope_at(mean, is_log)
+        return as_reported(mean, is_log), error_of(std_error) * slope_at(mean, is_log)
 
     is_ratio = pc.and_(parts["is_ratio"], pc.greater(parts["estimate"], -1)).fill_null(False).to_numpy()
     is_log = total(~is_ratio) == 0
@@ -57,22 +62,27 @@ def _combined(parts: pa.Table, slot: Ints) -> pa.Table:
     is_sized = (total(~(control + treatment > 0) | (is_log[slot] & is_counted)) == 0)[slot]
     weight = np.where(is_sized, control + treatment, np.nan_to_num(std_error, nan=1) ** -2)
     share = weight / total(weight)[slot]
+    starts = np.flatnonzero(np.diff(slot, prepend=-1))
+    spread = np.sqrt(total((share * std_error) ** 2))
+    layers = _count_layers(parts, starts, share, (estimate - total(share * estimate)[slot]) / spread[slot])
 
-    columns = {"control_n": total(control), "treatment_n": total(treatment)}
+    columns: dict[str, Floats] = {
+        "control_n": total(control) / layers,
+        "treatment_n": total(treatment) / layers,
+    }
     columns["estimate"], columns["std_error"] = combine(estimate, std_error)
     columns["half_estimate"], columns["half_std_error"] = combine(*read("half_estimate", "half_std_error"))
     for name in ("planned_std_error", "first_std_error"):
-        columns[name] = np.sqrt(total((share * as_numbers(parts[name])) ** 2))
+        columns[name] = error_of(as_numbers(parts[name]))
     # Welch and Satterthwaite.
     variance, df = (share * std_error) ** 2, np.nan_to_num(as_numbers(parts["df"]), nan=np.inf)
     columns["df"] = total(variance) ** 2 / np.where(total(1 / df) > 0, total(variance**2 / df), np.nan)
-    starts = np.flatnonzero(np.diff(slot, prepend=-1))
     # A reach that all segments give is the experiment's, and otherwise each is the segment's own.
     reach = as_numbers(parts["reach"])
     most, least = np.fmax.reduceat(reach, starts), np.fmin.reduceat(reach, starts)
-    columns["reach"] = np.where(most > least, np.minimum(total(np.nan_to_num(reach)), 1), most)
+    columns["reach"] = np.where(most > least, np.minimum(total(np.nan_to_num(reach)) / layers, 1), most)
     counts = np.column_stack([total(as_numbers(pc.list_element(parts["counts"], i))) for i in range(4)])
-    lists = [None if np.isnan(row).any() else row for row in counts]
+    lists = [None if np.isnan(row).any() else row for row in np.round(counts / layers[:, None])]
 
     latest = ("date", "is_launched", "is_running")
     found = parts.append_column("slot", pa.array(slot)).group_by("slot", use_threads=False)
@@ -85,3 +95,25 @@ def _combined(parts: pa.Table, slot: Ints) -> pa.Table:
         | {"segment": pa.nulls(len(starts), TEXT), "counts": pa.array(lists, pa.list_(NUMBER))},
         EXPERIMENTS,
     )
+
+
+def _count_layers(parts: pa.Table, starts: Ints, share: Floats, deviation: Floats) -> Floats:
+    """By slot: how many times its segments cover each user, as countries and devices do twice.
+
+    The weighted deviations of each complete set of segments sum to zero. So among experiments that have the
+    same segments, each set gives the deviations' covariance a zero eigenvalue. Too few experiments show none.
+    """
+    names = pa.ListArray.from_arrays(np.append(starts, len(parts)), parts["segment"].combine_chunks())
+    alike = pc.binary_join_element_wise(parts["metric"].take(starts), pc.binary_join(names, "\0"), "\0")
+    kind = pc.index_in(alike, alike.unique()).to_numpy()
+    width, layers = np.diff(starts, append=len(parts)), np.ones(len(starts))
+    is_known = np.isfinite(np.add.reduceat(deviation, starts))
+    slots = np.flatnonzero(is_known & (width > 2) & (np.bincount(kind, is_known)[kind] >= 3 * width + 3))
+    slots = slots[np.argsort(kind[slots], kind="stable")]
+    for same in np.split(slots, np.flatnonzero(np.diff(kind[slots])) + 1) if len(slots) else ():
+        rows = starts[same, None] + np.arange(width[same[0]])
+        scores = share[rows] * deviation[rows] / np.sqrt(share[rows].mean(axis=0))
+        # A wild experiment would magnify the rounding of its numbers.
+        scores /= np.maximum(np.abs(scores).max(axis=1, keepdims=True) / 10, 1)
+        layers[same] = np.count_nonzero(np.linalg.eigvalsh(scores.T @ scores / len(same)) < _TIED) or 1
+    return layers
