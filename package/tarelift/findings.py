@@ -89,6 +89,20 @@ FINDINGS = {
     "dominant_unit": Finding(
         "one unit makes over half of the estimate's variance", "Check that unit, or cap the outcome."
     ),
+    # Backtests.
+    "backtest_overstated": Finding(
+        "gains came out smaller than predicted",
+        "Expect less than the shrunk numbers. Look for effects that fade, or bias that no placebo shares.",
+    ),
+    "backtest_understated": Finding(
+        "gains came out larger than predicted",
+        "The shrunk numbers may be too cautious. Look for errors stated too large, or a change in the ideas.",
+    ),
+    "backtest_too_sure": Finding(
+        "results fell outside their predicted intervals too often",
+        "Take the intervals as too narrow. Add placebos, and look for effects that change with time.",
+    ),
+    "backtest_unclear": Finding("the total is outside its interval, but not by enough to fail", None, "info"),
     # Metrics.
     "too_few_experiments": Finding("not shrunk: fewer than 5 experiments", "Add earlier experiments."),
     "no_signal": Finding("no signal found", "Noise could explain these estimates. Run larger tests."),

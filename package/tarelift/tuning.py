@@ -170,3 +170,15 @@ FEW_FOR_APART, APART_ONSET, APART_CHANCE = 4, (1.5, 3.0), 1e-4
 PLAIN_INFLATION = 2.0
 # Between these ratios of their doubt to the moments', the user's priors take over.
 PRIORS_ONSET = (1.0, 0.7)
+
+# Looks. The prior odds that each parameter has its value for a steady effect. Set so that a sound programme's
+# forecasts lose little, while ASOS's 95 or so experiments a metric still show their wandering.
+STEADY_ODDS = 3.0
+# What pairs of looks teach counts in full from this many.
+FEW_FOR_LOOKS = 10
+
+# Backtests. A sound programme's total fails a check this often, and its coverage half as often.
+FALSE_ALARMS = 0.01
+# No model is exact, so in a large programme a check fails only if its total is off by this share, or its
+# coverage by this much.
+TOTAL_SLACK, COVERAGE_SLACK = 0.05, 0.03

@@ -34,6 +34,7 @@ class Unbiased:
     probability chance[:, j]. Column 0 is the ordinary one, and has company only where placebos are wild.
     `wild_doubt` is the posterior sd of the log odds of the other columns.
     `noise` squared is `inflation` times the squared standard error, plus a part that no traffic removes.
+    `gain` is the share of an effect that the method shows.
     """
 
     estimate: Floats
@@ -46,6 +47,7 @@ class Unbiased:
     chance: Floats
     wild_doubt: float
     inflation: Floats
+    gain: Floats
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,7 @@ def remove_bias(
         np.column_stack([1 - chance.sum(axis=1), chance]),
         lessons.wild_doubt,
         inflation[group] / gain**2,
+        gain,
     )
 
 

@@ -1,11 +1,12 @@
 """A metric's fitted distribution of true effects."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from tarelift.arrays import Floats
 from tarelift.effects.grid import EffectGrid
+from tarelift.effects.looks import Looks
 from tarelift.effects.trends import Placed, Trends
 
 MIN_EXPERIMENTS = 5
@@ -30,6 +31,7 @@ class EffectDistribution:
     noise_variance_sd: float
     has_signal: bool
     curvature: float = 0.0
+    looks: Looks = field(default_factory=Looks)
 
     def mirrored(self) -> "EffectDistribution":
         return replace(self, cells=self.cells.mirrored(), draws=self.draws[:, ::-1].copy())

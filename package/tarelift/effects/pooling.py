@@ -17,7 +17,9 @@ from tarelift.effects.covariates import Covariate
 from tarelift.effects.deconvolution import fit_distribution
 from tarelift.effects.distribution import EffectDistribution, Quantiles
 from tarelift.effects.drawer import chance_of_record, weigh_drawer
+from tarelift.effects.early_looks import Pairs, as_final, learn_looks, with_wander
 from tarelift.effects.habits import Habits, find_habits
+from tarelift.effects.looks import Drift, Looks, Stage
 from tarelift.effects.noise import fit_curvature, moderate, student_mixture
 from tarelift.effects.reruns import with_repeats
 from tarelift.effects.sequential import is_past
@@ -34,8 +36,9 @@ class Record:
     """A metric's experiments as given, or as log ratios where `is_log`.
 
     A missing `std_error` is 0 and a missing `df` infinite. The errors as `planned` and at the `first` look
-    are NaN where missing. `test_sd` is the error that the significance test assumes, and
-    `sign` is 1 where higher is better and else -1. `experiment` numbers the rows, with arms alike.
+    are NaN where missing, as is the look nearest `half` of the information. `test_sd` is the error that the
+    significance test assumes, and `sign` is 1 where higher is better and else -1. `experiment` numbers the
+    rows, with arms alike.
     `remove_bias` takes a curvature, and factors on the standard errors. `repeats` holds any further runs of
     these ideas, and the row here of each.
     """
@@ -45,6 +48,9 @@ class Record:
     df: Floats
     planned: Floats
     first: Floats
+    half_estimate: Floats
+    half_std_error: Floats
+    is_running: Bools
     test_sd: Floats
     experiment: Ints
     covariates: list[Covariate]
@@ -57,6 +63,13 @@ class Record:
     @property
     def critical(self) -> float:
         return float(ndtri(1 - self.significance_level / 2))
+
+    @property
+    def has_early_look(self) -> Bools:
+        """A snapshot that was only repeated after the end is none."""
+        return (
+            np.isfinite(self.half_estimate) & (self.std_error > 0) & (self.half_std_error != self.std_error)
+        )
 
 
 @dataclass(frozen=True)
@@ -111,12 +124,9 @@ class Pooled:
 
 def pool(record: Record, is_launched: Bools, method: str, level: float, without: str = "") -> Pooled:
     """`without` is the finding's code of a correction to leave out. Then only launches are shrunk."""
-    _, experiment, arms = np.unique(record.experiment, return_inverse=True, return_counts=True)
-    independence = float(np.mean(1 / (1 + (arms[experiment] - 1) * ARM_CORRELATION)))
-    has_error, curvature = record.std_error > 0, 0.0
-    if not record.is_log and without != "errors_grow_with_lift":
-        curvature = fit_curvature(record.estimate[has_error], record.std_error[has_error], independence)
-    corpus, unbiased, std_error, test_sd = _as_corpus(record, curvature, without)
+    independence, has_error = independence_of(record.experiment), record.std_error > 0
+    curvature = 0 if without == "errors_grow_with_lift" else curvature_of(record, has_error)
+    corpus, unbiased, std_error, test_sd = as_corpus(record, curvature, without)
 
     spread = fit_rough_normal(corpus.estimate, corpus.noise).spread
     precision = 1 / (spread**2 + corpus.noise**2 + unbiased.group_variance)
@@ -153,22 +163,86 @@ def pool(record: Record, is_launched: Bools, method: str, level: float, without:
         (record, corpus, first_runs, std_error, test_sd, unbiased.inflation),
         replace(distribution, curvature=curvature or float(record.is_log)),
     )
+    if not without and record.has_early_look.any():
+        pairs = pair_looks(record, curvature, replace(first_runs, noise=unbiased.noise), unbiased, std_error)
+        # A test that stopped because it was significant rose since its early look by luck alone.
+        weight = 1 - corpus.stopping_chance * is_past(np.abs(z), record.critical)
+        distribution = replace(
+            distribution, looks=learn_looks(distribution, pairs, weight[record.has_early_look])
+        )
     return Pooled(*given, habits, 1 / recorded, shared, distribution, quantiles, shrunk)
+
+
+def independence_of(experiment: Ints) -> float:
+    """The effective share of the rows, as an experiment's arms share a control."""
+    _, place, arms = np.unique(experiment, return_inverse=True, return_counts=True)
+    return float(np.mean(1 / (1 + (arms[place] - 1) * ARM_CORRELATION)))
+
+
+def curvature_of(record: Record, is_used: Bools) -> float:
+    """What those rows show beyond the record's own scale."""
+    if record.is_log or not (rows := is_used & (record.std_error > 0)).any():
+        return 0.0
+    return fit_curvature(
+        record.estimate[rows], record.std_error[rows], independence_of(record.experiment[rows])
+    )
+
+
+def pair_looks(
+    record: Record, curvature: float, corpus: Corpus, unbiased: Unbiased, std_error: Floats
+) -> Pairs:
+    """Along the rows that have an early look, with the last one's bias. The rest are from `as_corpus`."""
+    rows, curvature = record.has_early_look, 0 if record.is_log else curvature
+    early, early_error = as_modelled(record.half_estimate[rows], record.half_std_error[rows], curvature)
+    last, last_error = as_modelled(record.estimate[rows], record.std_error[rows], curvature)
+    corpus, sampling = corpus.take(rows), (unbiased.inflation * std_error**2)[rows]
+    early_sampling = sampling * (early_error / last_error) ** 2
+    stage = Stage(np.maximum(corpus.noise**2 - sampling, 0) + early_sampling, early_sampling, corpus.noise**2)
+    return Pairs(corpus, corpus.estimate + (early - last) / unbiased.gain[rows], stage)
+
+
+@dataclass(frozen=True)
+class NewIdeas:
+    """On a distribution's scale, with each idea's runs pooled, and a running one read as `as_final` does.
+
+    `stage` is that of each idea's first run.
+    """
+
+    corpus: Corpus
+    wander: Floats
+    test_sd: Floats
+    stage: Stage
 
 
 def shrink_new(distribution: EffectDistribution, record: Record, level: float) -> Shrunk:
     """Experiments that the fit never saw."""
-    corpus, test_sd = new_corpus(distribution, record)
-    shared = np.full_like(test_sd, distribution.shift_sd**2)
-    return shrink(distribution, corpus, record.critical * test_sd, shared, record.sign, level, None)
+    new = read_new(distribution, record)
+    shared = np.full_like(new.test_sd, distribution.shift_sd**2)
+    shrunk = shrink(distribution, new.corpus, record.critical * new.test_sd, shared, record.sign, level, None)
+    if not new.wander.any():
+        return shrunk
+    return with_wander(shrunk, distribution, new.corpus, new.wander, record.sign, level)
 
 
 def new_corpus(distribution: EffectDistribution, record: Record) -> tuple[Corpus, Floats]:
     """On the distribution's scale, with each idea's runs pooled. Then `test_sd` on that scale."""
-    curvature = 0 if record.is_log else distribution.curvature
-    first_runs, test_sd = _beside_the_fit(record, curvature, distribution.shift_sd)
-    corpus = _with_repeats(first_runs, record, curvature, distribution.shift_sd)
-    return corpus, test_sd * (corpus.noise / first_runs.noise)
+    new = read_new(distribution, record)
+    return new.corpus, new.test_sd
+
+
+def read_new(distribution: EffectDistribution, record: Record) -> NewIdeas:
+    """A running test without a plan is taken to be at most half way, and to reach the typical size."""
+    half_way = np.where(record.std_error > 0, record.std_error / np.sqrt(2), np.inf)
+    usual = np.where(record.is_running, np.minimum(half_way, distribution.trends.typical_error), np.nan)
+    record = replace(record, planned=np.where(np.isnan(record.planned), usual, record.planned))
+    curvature, shift_sd = 0 if record.is_log else distribution.curvature, distribution.shift_sd
+    given, test_sd, stage = _beside_the_fit(record, curvature, shift_sd)
+    drift = np.where(record.is_running, distribution.looks.drift(stage), Looks().drift(stage))
+    first_runs, wander = as_final(given, Drift(*drift))
+    corpus = _with_repeats(first_runs, record, curvature, shift_sd)
+    # A running test's wandering reaches a pooled estimate by that test's weight in it.
+    wander *= (corpus.noise / first_runs.noise) ** 4
+    return NewIdeas(corpus, wander, test_sd * (corpus.noise / given.noise), stage)
 
 
 def _with_repeats(
@@ -182,17 +256,17 @@ def _with_repeats(
 
 def _beside_the_fit(
     record: Record, curvature: float, shift_sd: float, without: str = ""
-) -> tuple[Corpus, Floats]:
-    corpus, unbiased, std_error, test_sd = _as_corpus(record, curvature, without)
+) -> tuple[Corpus, Floats, Stage]:
+    corpus, unbiased, std_error, test_sd = as_corpus(record, curvature, without)
     # The part of a group's error that moved the whole distribution is not this estimate's own.
     noise = np.sqrt(corpus.noise**2 + np.maximum(unbiased.group_variance - shift_sd**2, 0))
     planned = np.where(np.isnan(record.planned), std_error, record.planned)
-    return replace(corpus, noise=noise, planned=planned), test_sd
+    sampling = np.minimum(unbiased.inflation * std_error**2, noise**2)
+    final = noise**2 - sampling + sampling * np.minimum(planned / std_error, 1) ** 2
+    return replace(corpus, noise=noise, planned=planned), test_sd, Stage(noise**2, sampling, final)
 
 
-def _as_corpus(
-    record: Record, curvature: float, without: str = ""
-) -> tuple[Corpus, Unbiased, Floats, Floats]:
+def as_corpus(record: Record, curvature: float, without: str = "") -> tuple[Corpus, Unbiased, Floats, Floats]:
     """With no shared error yet. The last two are `std_error` and `test_sd` on the corpus's scale."""
     straight = as_modelled(record.estimate, record.std_error, curvature)[1]
     std_error, df = moderate(straight, record.df + (np.inf if without == "noisy_std_errors" else 0))

@@ -21,7 +21,7 @@ from tarelift.pipeline.segment_columns import segments_table
 from tarelift.schema import TEXT
 from tarelift.settings import Settings
 from tarelift.tables.conversion import stack
-from tarelift.tables.findings_table import finding_rows, with_moves
+from tarelift.tables.findings_table import backtest_findings, finding_rows, with_moves
 from tarelift.tables.layouts import SCHEMAS
 
 
@@ -67,7 +67,12 @@ def fit_metrics(
     )
     order = [(name, "ascending") for name in ("metric", "code")]
     tables["findings"] = pa.concat_tables(
-        [findings, tables["findings"], sample_ratio_findings(estimates)]
+        [
+            findings,
+            tables["findings"],
+            sample_ratio_findings(estimates),
+            backtest_findings(tables["backtests"]),
+        ]
     ).sort_by(order)
     if unwanted:
         tables = {name: table.filter(~pc.field("metric").isin(unwanted)) for name, table in tables.items()}

@@ -19,6 +19,7 @@ from tarelift.effects.distribution import EffectDistribution
 from tarelift.effects.pooling import Pooled
 from tarelift.findings import status_of
 from tarelift.pipeline.adjustment import Adjustment
+from tarelift.pipeline.backtest_columns import backtest_rows
 from tarelift.pipeline.effect_columns import shrunk_columns
 from tarelift.pipeline.ideas import Ideas
 from tarelift.pipeline.impact_columns import impact_rows
@@ -73,6 +74,8 @@ def describe_metric(adjustment: Adjustment, posteriors: Posteriors, is_hypotheti
         table = take_rows(estimates.experiments.table, first)
         units = table["control_n"].to_numpy() + table["treatment_n"].to_numpy()
         fit.runs["plans"] = plan_tests(pooled, units, settings.launch_cost, settings.test_cost)
+        if checks := backtest_rows(adjustment, posteriors, pooled):
+            fit.runs["backtests"] = checks
         codes += ["only_launches"] * bool(is_launched.all() and not is_hypothetical)
     of_totals = ["hypothetical_launches"] * is_hypothetical
     of_totals += [code for code in codes if code in ("too_few_experiments", "no_signal")]

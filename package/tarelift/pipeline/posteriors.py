@@ -3,8 +3,6 @@
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from tarelift.arrays import Bools, Ints
 from tarelift.effects.distribution import MIN_EXPERIMENTS
 from tarelift.effects.pooling import Pooled, Record, pool, shrink_new
@@ -53,14 +51,6 @@ def shrink_metric(adjustment: Adjustment, metric: int, is_launched: Bools) -> Po
     pooled = pool(record, found.is_launched, settings.distribution_method, level)
     if not len(running):
         return replace(found, pooled=pooled)
-    record = _as_planned(read_ideas(adjustment, metric, running), pooled)
+    record = read_ideas(adjustment, metric, running)
     shrunk = shrink_new(pooled.distribution, record, level)
     return replace(found, pooled=pooled, running_record=record, running_shrunk=shrunk)
-
-
-def _as_planned(running: Record, pooled: Pooled) -> Record:
-    """An early look's large error is no sign of a bold idea, so a test without a plan gets the usual one."""
-    usual = np.minimum(
-        np.where(running.std_error > 0, running.std_error, np.inf), np.median(pooled.corpus.planned)
-    )
-    return replace(running, planned=np.where(np.isnan(running.planned), usual, running.planned))

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tarelift.arrays import Ints
+from tarelift.arrays import Floats, Ints
+from tarelift.bias.scale import as_modelled
 from tarelift.effects.covariates import Covariate
 from tarelift.effects.pooling import Record
 from tarelift.pipeline.adjustment import Adjustment
@@ -39,6 +40,8 @@ def read_record(adjustment: Adjustment, metric: int, rows: Ints) -> Record:
         degrees_of_freedom(table),
         as_numbers(table["planned_std_error"]),
         first,
+        *_half_look(table, bool(estimates.is_log[metric])),
+        estimates.is_running[rows],
         adjustment.columns["test_sd"][rows],
         estimates.experiment[rows],
         [_covariate(table, name, listed) for name in settings.effect_covariates],
@@ -47,6 +50,11 @@ def read_record(adjustment: Adjustment, metric: int, rows: Ints) -> Record:
         settings.significance_level,
         partial(adjustment.unbiased, metric, rows=rows),
     )
+
+
+def _half_look(table: pa.Table, is_log: bool) -> tuple[Floats, Floats]:
+    estimate, std_error = (as_numbers(table[name]) for name in ("half_estimate", "half_std_error"))
+    return as_modelled(np.where(is_log & (estimate <= -1), np.nan, estimate), std_error, is_log)
 
 
 def _covariate(table: pa.Table, name: str, listed: list[str]) -> Covariate:

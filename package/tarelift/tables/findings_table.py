@@ -30,3 +30,21 @@ def with_moves(findings: pa.Table) -> pa.Table:
         for message, size in zip(findings["message"].to_pylist(), findings["size"].to_pylist(), strict=True)
     ]
     return findings.set_column(findings.column_names.index("message"), "message", pa.array(messages, TEXT))
+
+
+def backtest_findings(backtests: pa.Table) -> pa.Table:
+    """One for each check that doesn't hold. Its size is the realised total less the predicted."""
+    failed = backtests.filter(pc.field("verdict") != "holds")
+    messages = [
+        f"{row['status']} in the `{row['check_name']}` backtest: "
+        + (
+            f"{row['coverage']:.0%} fell inside"
+            if row["verdict"] == "too_sure"
+            else f"{row['realised_total']:+.3g} against {row['predicted_total']:+.3g}"
+        )
+        for row in failed.to_pylist()
+    ]
+    subjects = pa.table({"metric": failed["metric"], "experiment_id": failed["holdout_id"]})
+    codes = [f"backtest_{verdict}" for verdict in failed["verdict"].to_pylist()]
+    findings = finding_rows(codes, subjects, pc.subtract(failed["realised_total"], failed["predicted_total"]))
+    return findings.set_column(findings.column_names.index("message"), "message", pa.array(messages, TEXT))

@@ -1,0 +1,1 @@
+"""Predictions beside what then happened. What is predicted never informs its prediction."""

@@ -1,0 +1,46 @@
+"""The first run of an idea predicts its repeat, under a fit to first runs alone."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tarelift.arrays import Bools, Ints, squared_sums
+from tarelift.bias.scale import as_reported, slope_at
+from tarelift.decisions.backtests.forecasts import Forecasts, sum_up
+from tarelift.decisions.backtests.verdicts import Backtest
+from tarelift.decisions.impact import total_sds
+from tarelift.effects.pooling import Record, as_corpus, pool
+
+# A glitch larger than this many ordinary errors is too rare to belong in an interval.
+_WILDEST = 5
+
+
+def check_reruns(
+    first: Record, repeats: Record, idea: Ints, is_win: Bools, is_alike: Bools, method: str, level: float
+) -> Backtest:
+    """By repeat: its row of `first`, whether that run won, and whether the two share a placebo group."""
+    wins, is_totalled = np.sort(idea[is_win]), np.zeros(len(first.estimate), dtype=bool)
+    is_totalled[wins] = True
+    pooled = pool(replace(first, repeats=None), is_totalled, method, level)
+    again, unbiased, _, _ = as_corpus(repeats, 0 if first.is_log else pooled.curvature)
+    noise = again.noise**2 * np.vecdot(again.chance, np.minimum(again.stretch, _WILDEST**2))
+    # An error in a group's bias moves the prediction and the repeat alike, unless the repeat is in another.
+    apart, shared, nowhere = np.mean(~is_alike) ** 2, pooled.shared, np.zeros(len(wins), dtype=np.int64)
+    shared = replace(shared, variance=apart * shared.variance, common_variance=0)
+    mean, bias_variance = pooled.shrunk.mean[idea], unbiased.group_variance * ~is_alike
+    bias_sd = (slope_at(mean, pooled.curvature) * np.sqrt(bias_variance))[is_win]
+    added = total_sds(replace(pooled, shared=shared), wins, nowhere, 1) ** 2
+    added += squared_sums(nowhere, unbiased.group[is_win], bias_sd, 1)
+    variance = np.maximum(pooled.shrunk.sd[idea] ** 2 - pooled.corpus.shift_sd**2, 0) + noise + bias_variance
+    raw_error = np.hypot(first.std_error[idea], repeats.std_error)
+    found = Forecasts(
+        is_win,
+        as_reported(first.estimate[idea], first.is_log),
+        (repeats.estimate - first.estimate[idea]) / np.where(raw_error > 0, raw_error, np.nan),
+        mean,
+        variance,
+        noise,
+        again.estimate,
+        np.full(len(idea), pooled.curvature),
+    )
+    return sum_up(found, repeats.experiment, level, float(added[0]))

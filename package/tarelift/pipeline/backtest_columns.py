@@ -1,0 +1,65 @@
+"""A metric's backtests, from whatever its rows offer to check."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tarelift.decisions.backtests.last_looks import check_looks
+from tarelift.decisions.backtests.later import check_later
+from tarelift.decisions.backtests.repeats import check_reruns
+from tarelift.decisions.backtests.verdicts import Backtest
+from tarelift.effects.pooling import Pooled
+from tarelift.findings import FINDINGS
+from tarelift.pipeline.adjustment import Adjustment
+from tarelift.pipeline.posteriors import Posteriors
+from tarelift.pipeline.records import read_record
+from tarelift.tables.conversion import as_numbers
+from tarelift.tables.layouts import SCHEMAS
+
+
+def backtest_rows(adjustment: Adjustment, posteriors: Posteriors, pooled: Pooled) -> dict[str, Any]:
+    """Empty if there is nothing to check."""
+    level, rows = adjustment.estimates.settings.interval_level, []
+    # These two checks take a test's size, and its being recorded, not to depend on its result.
+    is_selected = max(
+        pooled.corpus.stopping_chance, pooled.corpus.drawer.chance if pooled.corpus.drawer else 0
+    )
+    for name, holdout, found in _checks(adjustment, posteriors, pooled):
+        verdict, status = None, "not judged: results chose which tests stopped or were recorded"
+        if name not in ("looks", "later_experiments") or is_selected < 0.5:
+            verdict = found.verdict(pooled.record.sign, level)
+            status = "ok" if verdict == "holds" else FINDINGS[f"backtest_{verdict}"].message
+        totals = found.claimed, found.predicted, *found.ends[1:3], found.realised
+        coverages = found.raw_coverage, found.coverage
+        rows.append((name, holdout, found.n, found.n_totalled, *totals, *coverages, verdict, status))
+    return dict(zip(SCHEMAS["backtests"].names[1:], zip(*rows, strict=True), strict=bool(rows)))
+
+
+def _checks(
+    adjustment: Adjustment, posteriors: Posteriors, pooled: Pooled
+) -> Iterator[tuple[str, str | None, Backtest]]:
+    estimates, ideas, record = adjustment.estimates, posteriors.finished, pooled.record
+    settings = estimates.metric_settings[posteriors.metric]
+    how = settings.distribution_method, settings.interval_level
+    if len(ideas.repeats):
+        yield "reruns", None, _reruns(adjustment, posteriors, pooled, *how)
+    if found := check_looks(record, *how):
+        yield "looks", None, found
+    day = as_numbers(estimates.experiments.table["date"].take(ideas.first).cast(pa.int32()))
+    if found := check_later(record, day, *how):
+        yield "later_experiments", None, found
+
+
+def _reruns(
+    adjustment: Adjustment, posteriors: Posteriors, pooled: Pooled, method: str, level: float
+) -> Backtest:
+    """Only an idea's first repeat counts, since its result decides whether there is another."""
+    ideas, group = posteriors.finished, adjustment.estimates.experiments.group
+    order = np.argsort(adjustment.estimates.turn[ideas.repeats], kind="stable")
+    chosen = np.sort(order[np.unique(ideas.repeated[order], return_index=True)[1]])
+    rows, idea = ideas.repeats[chosen], ideas.repeated[chosen]
+    repeats, first = read_record(adjustment, posteriors.metric, rows), ideas.first[idea]
+    is_alike = group[rows] == group[first]
+    return check_reruns(pooled.record, repeats, idea, adjustment.is_win[first], is_alike, method, level)
