@@ -4,6 +4,7 @@
     'segment_effects': 'shrunk_mean',
     'bias': 'bias_mean',
     'metrics': 'effect_sd',
+    'backtests': 'predicted_total + realised_total',
     'impact': 'shrunk_total',
 }.items() %}
     {{ 'union all' if not loop.first }}

@@ -47,6 +47,34 @@
 {% endtest %}
 
 
+{#- Fails for each backtest that failed, and where there is none to judge. `verdict` narrows it to one way of
+    failing, and `check_name` and `metric` to some backtests. -#}
+{% test tarelift__backtests_hold(model, check_name=none, metric=none, verdict=none) %}
+    {% do tarelift.tarelift__check_argument(
+        'backtests_hold', 'check_name', check_name, [none, 'reruns', 'looks', 'later_experiments', 'holdout']
+    ) %}
+    {% do tarelift.tarelift__check_argument(
+        'backtests_hold', 'verdict', verdict, [none, 'overstated', 'understated', 'too_sure']
+    ) %}
+    with judged as (
+        select metric, check_name, holdout_id, predicted_total, realised_total, coverage, verdict, status
+        from {{ ref('tarelift', 'tarelift__backtests') }}
+        where verdict is not null
+        {% for name, given in {'check_name': check_name, 'metric': metric}.items() if given is not none %}
+            and {{ name }} = '{{ given | string | replace("'", "''") }}'
+        {% endfor %}
+    )
+
+    select * from judged
+    where {{ "verdict = '" ~ verdict ~ "'" if verdict else "verdict != 'holds'" }}
+    {% if not flags.EMPTY %}
+        union all by name
+        select 'there is no such backtest to judge' as status
+        where not exists (from judged)
+    {% endif %}
+{% endtest %}
+
+
 {#- An argument is one of `choices`, or without them a share. -#}
 {% macro tarelift__check_argument(test, name, given, choices=none) %}
     {% if not (given in choices if choices else given is number and 0 <= given <= 1) %}

@@ -20,6 +20,11 @@ WRITE_UP_PRIORS = {
     "bias_sd": {"dist": "Exponential", "lam": 0.5},
     "effect": {"dist": "Normal", "mu": 0, "sigma": 3},
 }
+ASOS_COLUMNS = {"variant": "variant_id", "metric": "metric_id", "snapshot": "time_since_start"} | {
+    f"{arm}_{ours}": f"{theirs}_{arm[0]}"
+    for arm in ("control", "treatment")
+    for ours, theirs in {"n": "count", "mean": "mean", "variance": "variance"}.items()
+}
 
 
 def require(is_present, tool):

@@ -33,7 +33,7 @@ models:
         description: The upper end of that interval.
       - name: realised_total
         data_type: double
-        description: The total that was then measured.
+        description: The total that was then measured, less any bias that placebos show.
       - name: raw_coverage
         data_type: double
         description: The share of the results that fell within the raw estimates' intervals for them.

@@ -85,7 +85,7 @@ def simulate(seed: int = 2027) -> Demo:
         _half_way(rng, tests.take(looked)),
         *_segments(rng, tests.take(segmented)),
         _running(rng),
-        _holdout(rng, tests.effect[is_held].sum(axis=0, keepdims=True)),
+        _holdout(rng, (tests.keys["reach"] * is_held)[None] @ tests.effect),
     ]
     nothing = np.zeros((_N_AA + _N_GEO_PLACEBOS, len(_METRICS)))
     placebos = _table(_run(rng, "placebo_id", ("aa", "geo_placebo"), nothing, _N_AA))
@@ -174,7 +174,7 @@ def _holdout(rng: np.random.Generator, effect: Floats) -> _Tests:
         "placebo_group": ["ab"],
         "is_holdout": [True],
     }
-    return _Tests(keys, effect, effect + _noise(rng, error := np.array([1.5])), error)
+    return _Tests(keys, effect, effect + _noise(rng, error := np.array([0.5])), error)
 
 
 def _table(tests: _Tests) -> pa.Table:

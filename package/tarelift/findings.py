@@ -114,6 +114,13 @@ FINDINGS = {
         "hypothetical: no launches recorded", "Add `is_launched`, or set `primary_metric`.", "info"
     ),
 }
+# By the `verdict` of a backtest that failed, or that held although its total is outside the interval.
+BACKTEST_CODES = {
+    "overstated": "backtest_overstated",
+    "understated": "backtest_understated",
+    "too_sure": "backtest_too_sure",
+    "holds": "backtest_unclear",
+}
 
 
 def status_of(*codes: str) -> str:

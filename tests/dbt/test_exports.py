@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support import dbt, shared
+from tests.support import ASOS_COLUMNS, dbt, shared
 
 KEY = ["experiment_id", "variant", "metric"]
 COMBINED = """Weekly results;;;;;;;
@@ -49,11 +49,7 @@ def test_one_table_of_arms_snapshots_placebos_and_exclusions(tmp_path):
 
 
 def test_asos_snapshots_give_its_last_looks(tmp_path):
-    names = {"variant": "variant_id", "metric": "metric_id", "snapshot": "time_since_start"}
-    for arm in ("control", "treatment"):
-        for ours, theirs in {"n": "count", "mean": "mean", "variance": "variance"}.items():
-            names[f"{arm}_{ours}"] = f"{theirs}_{arm[0]}"
-    run = dbt(tmp_path, experiments=shared("data/asos/snapshots.csv"), columns={"experiments": names})
+    run = dbt(tmp_path, experiments=shared("data/asos/snapshots.csv"), columns={"experiments": ASOS_COLUMNS})
     expected = pd.read_csv(shared("data/asos/experiments.csv"), dtype=dict.fromkeys(KEY, str)).dropna()
     expected = expected.assign(metric=expected.metric.str.removeprefix("metric_")).set_index(KEY).sort_index()
     effects = run["effects"].set_index(KEY).sort_index()

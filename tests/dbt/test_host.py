@@ -163,9 +163,14 @@ def test_a_hosts_own_config_loses_no_history_and_its_gates_stop_publishing(host)
     for model, error in (("experiment_results", "if(test_key < 'T011', 0, lift_se)"), ("aa_results", "1e-4")):
         path = host / f"models/{model}.sql"
         path.write_text(path.read_text().replace("lift_se as", f"{error} as"))
+    # The latest experiments all win.
+    path = host / "models/experiment_results.sql"
+    path.write_text(path.read_text().replace("lift as e", "lift + if(ended_on > '2026-09-01', 0.1, 0) as e"))
     gates = host / "models/shop.yml"
     gates.write_text(gates.read_text().replace("{level: 0.9}", "{level: 0.9, coverage: raw}"))
     outcome = dbt(host, "build", check=False, project=host)
     assert re.search("FAIL 1 .*tarelift__few_rejected_rows", outcome.output)
     assert re.search("FAIL 1 .*tarelift__calibrated", outcome.output)
+    assert re.search("FAIL 1 .*tarelift__backtests_hold", outcome.output)
+    assert outcome.query("from analytics.tarelift__backtests").verdict.tolist() == ["understated"]
     assert (host / "published/report.html").resolve() == published

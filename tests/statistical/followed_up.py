@@ -46,3 +46,20 @@ def early_looks(rng, rows, share=0.5, fade=1.0, wander=0.0):
 
 def with_looks(rng, rows, **drift):
     return pd.concat([early_looks(rng, rows, **drift).assign(snapshot=1), rows.assign(snapshot=2)])
+
+
+def with_holdout(rng, rows):
+    """Each metric's wins launch, and one holdout withholds them all."""
+    is_win = rows.estimate > 1.96 * rows.std_error
+    totals = (rows.true * is_win).groupby(rows.metric).sum()
+    held = pd.DataFrame({"metric": totals.index, "estimate": rng.normal(totals, 1.5), "std_error": 1.5})
+    rows = rows.assign(is_launched=is_win, holdout_id=("held " + rows.metric).where(is_win))
+    return pd.concat(
+        [rows, held.assign(experiment_id="held " + held.metric, is_holdout=True)], ignore_index=True
+    )
+
+
+def followed_in_every_way(rng, rows):
+    rows = dated(rng, rows)
+    last = pd.concat([with_holdout(rng, rows), with_reruns(rng, rows)[len(rows) :]])
+    return pd.concat([early_looks(rng, rows).assign(snapshot=1), last.assign(snapshot=2)], ignore_index=True)

@@ -10,6 +10,7 @@ models:
     data_tests:
       - tarelift.tarelift__few_rejected_rows:
           arguments: {max_share: 0.05}
+      - tarelift.tarelift__backtests_hold
   - name: aa_results
     description: The A/A tests, which are the placebos.
     data_tests:

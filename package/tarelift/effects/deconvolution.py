@@ -25,14 +25,30 @@ def fit_distribution(
     rough = fit_rough_normal(corpus.estimate, corpus.noise)
     trends = fit_trends(corpus, rough, follows_error and method == "simex")
     ratio, offset = trends.place(corpus.planned, corpus.covariates)
-    # Bins and draws are not symmetric. Always fitting one way up makes negated input give negated output.
-    z = np.tanh(corpus.estimate / corpus.noise / 4)
-    if z.sum() >= -1e-9 * np.abs(z).sum():
+    if _is_upright(corpus):
         return _deconvolve(corpus, rough, trends, Placed(ratio, offset), method, level)
     distribution, quantiles = _deconvolve(
         corpus.standardised(-1, 0), rough.mirrored(), trends, Placed(ratio, -offset), method, level
     )
     return distribution.mirrored(), quantiles.mirrored()
+
+
+def fit_uncorrected(corpus: Corpus, method: str, follows_error: bool) -> EffectDistribution:
+    """The trends and the reference alone, at two thirds of the cost."""
+    rough = fit_rough_normal(corpus.estimate, corpus.noise)
+    trends, side = (
+        fit_trends(corpus, rough, follows_error and method == "simex"),
+        1 if _is_upright(corpus) else -1,
+    )
+    detrended = corpus.standardised(*trends.place(corpus.planned, corpus.covariates)).standardised(side, 0)
+    distribution = _fit_standard(detrended, StandardCorpus.of(detrended), trends, method)[0]
+    return distribution if side > 0 else distribution.mirrored()
+
+
+def _is_upright(corpus: Corpus) -> bool:
+    """Bins and draws are not symmetric. Always fitting one way up makes negated input give negated output."""
+    z = np.tanh(corpus.estimate / corpus.noise / 4)
+    return bool(z.sum() >= -1e-9 * np.abs(z).sum())
 
 
 def _deconvolve(

@@ -15,7 +15,7 @@ from tarelift.effects.looks import Drift, Looks, Stage
 from tarelift.effects.shrinkage import Shrunk
 
 # More pairs would only split the steps of these grids. Each starts at its value for a steady effect.
-_MOST_PAIRS, _ROUNDS = 600, 3
+_MOST_PAIRS, _ROUNDS = 400, 2
 _FADES = np.geomspace(0.02, 1, 18)
 _GRIDS = {
     "wander": np.append(0, np.geomspace(0.03, 1.5, 14)) ** 2,

@@ -123,7 +123,8 @@ class Pooled:
 
 
 def pool(record: Record, is_launched: Bools, method: str, level: float, without: str = "") -> Pooled:
-    """`without` is the finding's code of a correction to leave out. Then only launches are shrunk."""
+    """`without` is the finding's code of a correction to leave out, or `reruns`. Then only launches are
+    shrunk."""
     independence, has_error = independence_of(record.experiment), record.std_error > 0
     curvature = 0 if without == "errors_grow_with_lift" else curvature_of(record, has_error)
     corpus, unbiased, std_error, test_sd = as_corpus(record, curvature, without)
@@ -248,7 +249,7 @@ def read_new(distribution: EffectDistribution, record: Record) -> NewIdeas:
 def _with_repeats(
     first: Corpus, record: Record, curvature: float, shift_sd: float, without: str = ""
 ) -> Corpus:
-    if not record.repeats:
+    if not record.repeats or without == "reruns":
         return first
     repeats, idea = record.repeats
     return with_repeats(first, _beside_the_fit(repeats, curvature, shift_sd, without)[0], idea)

@@ -1,17 +1,19 @@
 """A metric's backtests, from whatever its rows offer to check."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from tarelift.decisions.backtests.holdouts import check_holdouts
 from tarelift.decisions.backtests.last_looks import check_looks
 from tarelift.decisions.backtests.later import check_later
 from tarelift.decisions.backtests.repeats import check_reruns
 from tarelift.decisions.backtests.verdicts import Backtest
 from tarelift.effects.pooling import Pooled
-from tarelift.findings import FINDINGS
+from tarelift.findings import BACKTEST_CODES, status_of
 from tarelift.pipeline.adjustment import Adjustment
 from tarelift.pipeline.posteriors import Posteriors
 from tarelift.pipeline.records import read_record
@@ -28,9 +30,11 @@ def backtest_rows(adjustment: Adjustment, posteriors: Posteriors, pooled: Pooled
     )
     for name, holdout, found in _checks(adjustment, posteriors, pooled):
         verdict, status = None, "not judged: results chose which tests stopped or were recorded"
-        if name not in ("looks", "later_experiments") or is_selected < 0.5:
+        if not found.n:
+            status = "not judged: no launch names this holdout in `holdout_id`"
+        elif name not in ("looks", "later_experiments") or is_selected < 0.5:
             verdict = found.verdict(pooled.record.sign, level)
-            status = "ok" if verdict == "holds" else FINDINGS[f"backtest_{verdict}"].message
+            status = "ok" if verdict == "holds" and found.is_inside else status_of(BACKTEST_CODES[verdict])
         totals = found.claimed, found.predicted, *found.ends[1:3], found.realised
         coverages = found.raw_coverage, found.coverage
         rows.append((name, holdout, found.n, found.n_totalled, *totals, *coverages, verdict, status))
@@ -50,6 +54,8 @@ def _checks(
     day = as_numbers(estimates.experiments.table["date"].take(ideas.first).cast(pa.int32()))
     if found := check_later(record, day, *how):
         yield "later_experiments", None, found
+    for name, found in _holdouts(adjustment, posteriors, pooled):
+        yield "holdout", name, found
 
 
 def _reruns(
@@ -63,3 +69,31 @@ def _reruns(
     repeats, first = read_record(adjustment, posteriors.metric, rows), ideas.first[idea]
     is_alike = group[rows] == group[first]
     return check_reruns(pooled.record, repeats, idea, adjustment.is_win[first], is_alike, method, level)
+
+
+def _holdouts(
+    adjustment: Adjustment, posteriors: Posteriors, pooled: Pooled
+) -> Iterable[tuple[str, Backtest]]:
+    """Of a holdout's arms, the most precise counts."""
+    estimates, ideas, span = (
+        adjustment.estimates,
+        posteriors.finished,
+        adjustment.estimates.rows_of(posteriors.metric),
+    )
+    table, rows = estimates.experiments.table, span.start + np.flatnonzero(estimates.is_holdout[span])
+    if not len(rows):
+        return []
+    rows = rows[np.argsort(adjustment.columns["test_sd"][rows], kind="stable")]
+    rows = np.sort(rows[np.unique(estimates.experiment[rows], return_index=True)[1]])
+    names = table["experiment_id"].take(rows).combine_chunks()
+    # Any run of an idea may name the holdout.
+    holdout = np.full(len(ideas), -1)
+    np.maximum.at(
+        holdout, ideas.idea, pc.index_in(table["holdout_id"].take(ideas.rows), names).fill_null(-1).to_numpy()
+    )
+    holdout, launches = holdout[posteriors.is_launched], posteriors.counted[posteriors.is_launched]
+    given = np.nan_to_num([as_numbers(table[name].take(launches)) for name in ("estimate", "std_error")])
+    reach = np.minimum(estimates.reach[launches] / np.maximum(estimates.reach[rows][holdout], 1e-300), 1)
+    record, level = read_record(adjustment, posteriors.metric, rows), estimates.settings.interval_level
+    found = check_holdouts(pooled, posteriors.is_launched, record, holdout, given, reach, level)
+    return zip(names.to_pylist(), found, strict=True)

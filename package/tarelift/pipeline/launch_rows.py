@@ -22,6 +22,8 @@ def find_launches(adjustment: Adjustment) -> tuple[Bools, Bools]:
         chosen = np.flatnonzero(np.isin(estimates.idea, estimates.idea[chosen]))
     is_chosen = np.bincount(chosen, minlength=len(table)) > 0
     is_chosen = np.where(is_recorded[metric], flag.fill_null(False).to_numpy(), is_chosen)
+    # Only a launch is withheld.
+    is_chosen |= pc.and_(flag.is_null(), table["holdout_id"].is_valid()).to_numpy()
     is_launched, last = np.zeros(len(table), dtype=bool), ideas.last(estimates.turn, is_chosen)
     is_launched[last] = is_chosen[last]
     return is_launched, ~is_recorded & (primary is None)

@@ -3,6 +3,8 @@
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from tarelift.arrays import Bools, Ints
 from tarelift.effects.distribution import MIN_EXPERIMENTS
 from tarelift.effects.pooling import Pooled, Record, pool, shrink_new

@@ -5,7 +5,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tarelift.findings import FINDINGS
+from tarelift.findings import BACKTEST_CODES, FINDINGS
 from tarelift.schema import NUMBER, TEXT
 from tarelift.tables.conversion import to_table
 from tarelift.tables.layouts import SCHEMAS
@@ -33,8 +33,8 @@ def with_moves(findings: pa.Table) -> pa.Table:
 
 
 def backtest_findings(backtests: pa.Table) -> pa.Table:
-    """One for each check that doesn't hold. Its size is the realised total less the predicted."""
-    failed = backtests.filter(pc.field("verdict") != "holds")
+    """One for each check that was judged and is not `ok`. Its size is realised less predicted."""
+    failed = backtests.filter(pc.field("verdict").is_valid() & (pc.field("status") != "ok"))
     messages = [
         f"{row['status']} in the `{row['check_name']}` backtest: "
         + (
@@ -45,6 +45,6 @@ def backtest_findings(backtests: pa.Table) -> pa.Table:
         for row in failed.to_pylist()
     ]
     subjects = pa.table({"metric": failed["metric"], "experiment_id": failed["holdout_id"]})
-    codes = [f"backtest_{verdict}" for verdict in failed["verdict"].to_pylist()]
+    codes = [BACKTEST_CODES[verdict] for verdict in failed["verdict"].to_pylist()]
     findings = finding_rows(codes, subjects, pc.subtract(failed["realised_total"], failed["predicted_total"]))
     return findings.set_column(findings.column_names.index("message"), "message", pa.array(messages, TEXT))

@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from tarelift.arrays import Bools, Floats, Ints, squared_sums
 from tarelift.bias.scale import as_reported, slope_at
-from tarelift.decisions.backtests.verdicts import Backtest, end_chances
+from tarelift.decisions.backtests.verdicts import Backtest, end_scores
 from tarelift.effects.pooling import ARM_CORRELATION
 
 
@@ -38,7 +38,7 @@ def sum_up(found: Forecasts, experiment: Ints, level: float, added_variance: flo
         int(wins.sum()),
         float(found.claimed[wins].sum()),
         predicted,
-        predicted + np.sqrt(variance) * ndtri(end_chances(level)),
+        predicted + np.sqrt(variance) * end_scores(level, len(sd)),
         float(as_reported(found.realised[wins], curvature).sum()),
         float(np.mean(np.abs(found.raw_z) <= bar)),
         float(np.mean((found.realised - found.mean) ** 2 <= bar**2 * found.variance)),

@@ -8,7 +8,7 @@ import numpy as np
 from tarelift.arrays import Bools, Floats
 from tarelift.bias.moment_estimator import Unbiased
 from tarelift.effects.corpus import Corpus
-from tarelift.effects.deconvolution import fit_distribution
+from tarelift.effects.deconvolution import fit_uncorrected
 from tarelift.effects.distribution import EffectDistribution
 from tarelift.effects.pooling import Record, as_corpus, curvature_of, independence_of
 
@@ -34,6 +34,4 @@ class HeldOut:
     def fit(self, known: Corpus, method: str, with_trends: bool) -> EffectDistribution:
         """Each test is taken to have been run to its end, and recorded."""
         known = replace(known, covariates=known.covariates * with_trends)
-        return replace(
-            fit_distribution(known, method, follows_error=with_trends)[0], curvature=self.curvature
-        )
+        return replace(fit_uncorrected(known, method, with_trends), curvature=self.curvature)
