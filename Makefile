@@ -1,6 +1,7 @@
 PYTHON ?= python3
 DATABASE ?= $(or $(TARELIFT_DATABASE),tarelift.duckdb)
 RSCRIPT ?= .venv/ashr/bin/Rscript
+SERVERS := $(or $(TARELIFT_SERVERS),.venv/servers)
 BIN := .venv/bin
 SYNC := $(BIN)/uv sync --frozen --inexact
 
@@ -31,7 +32,7 @@ lint: .venv/.dev
 spark: .venv/.spark
 
 # And with these, the tests on Postgres and MySQL. MySQL's driver compiles against libmariadb or libmysqlclient.
-servers: .venv/.warehouses .venv/servers/bin/postgres
+servers: .venv/.warehouses $(SERVERS)/bin/postgres
 
 bench: .venv/.bench servers $(RSCRIPT)
 	RSCRIPT=$(RSCRIPT) $(BIN)/python -m benchmarks $(ONLY)
@@ -49,8 +50,8 @@ $(BIN)/uv:
 .venv/ashr/bin/Rscript: | $(BIN)/uv
 	micromamba create --yes --quiet --prefix "$(CURDIR)/.venv/ashr" --channel conda-forge r-ashr
 
-.venv/servers/bin/postgres: | $(BIN)/uv
-	micromamba create --yes --quiet --prefix "$(CURDIR)/.venv/servers" --channel conda-forge postgresql mysql-server
+$(SERVERS)/bin/postgres: | $(BIN)/uv
+	micromamba create --yes --quiet --prefix "$(abspath $(SERVERS))" --channel conda-forge postgresql mysql-server
 
 .venv/.run: uv.lock | $(BIN)/uv
 	$(SYNC) --no-dev

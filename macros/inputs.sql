@@ -23,7 +23,7 @@
     {% if target.type != 'duckdb' and model.config.enabled %}
         {% do exceptions.raise_compiler_error(
             'The Tarelift package builds on DuckDB only, and this target is ' ~ target.type ~ '. Take it out of '
-            ~ 'packages.yml, run `dbt clean`, and use its command, which reads and writes this warehouse:\n'
+            ~ 'packages.yml and dbt_packages, and use its command, which reads and writes this warehouse:\n'
             ~ '  export TARELIFT_WAREHOUSE=' ~ target.type ~ '://...\n'
             ~ '  tarelift run warehouse:your_schema.your_experiments --set write_to=tarelift\n'
             ~ '  tarelift sources tarelift --out models/tarelift_sources.yml\n'

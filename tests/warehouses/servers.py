@@ -1,6 +1,6 @@
 """Postgres and MySQL, each in a scratch folder of its own and on loopback alone.
 
-`make servers` installs them. `TARELIFT_SERVERS` names another folder whose `bin` has them.
+`make servers` installs them in `.venv/servers`, or in the folder that `TARELIFT_SERVERS` names.
 """
 
 import os
@@ -65,8 +65,8 @@ def postgres():
             account = {"user": "nobody", "extra_groups": []}
             shutil.chown(folder, "nobody")
             shutil.chown(folder / "password", "nobody")
-            if subprocess.run(["test", "-x", programs / "postgres"], **account).returncode:
-                programs = shutil.copytree(PREFIX, folder / "programs", symlinks=True) / "bin"
+            is_open = subprocess.run(["test", "-x", programs / "postgres"], **account).returncode == 0
+            assert is_open, f"{PREFIX} is closed to `nobody`. Set TARELIFT_SERVERS to a folder that is open."
         users = ["--username=admin", "--pwfile=password", "--auth=scram-sha-256"]
         setup = [programs / "initdb", "data", *users, "--encoding=UTF8", "--locale=C", "--no-sync"]
         server = Server("postgres", _free_port())

@@ -4,11 +4,12 @@ import json
 import multiprocessing
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from decimal import Decimal
 from importlib.util import find_spec
 from threading import Event
@@ -22,8 +23,8 @@ import tarelift
 from tarelift.errors import InputError
 from tarelift.io.warehouses.adapter import Warehouse
 from tarelift.runners.contracts import contracts
-from tarelift.runners.write_back import write_outputs
-from tests.support import BIN, ROOT, dbt, require
+from tarelift.runners.write_back import HISTORY, write_outputs
+from tests.support import BIN, ROOT, dbt, require, start_dbt
 from tests.warehouses.servers import HOST, PASSWORD, SECRET
 from tests.warehouses.tables import as_tuples, assert_same_estimates, assert_written, experiments, unit_rows
 
@@ -131,48 +132,87 @@ def keep_writing(url, name, written):
 MARKS = " union all ".join(f"select metric, count(*) from results.{name} group by metric" for name in MARKED)
 
 
-def test_a_reader_polling_through_twenty_killed_writes_never_sees_two_runs(server):
-    write_marked("first")
-    is_over, rng = Event(), np.random.default_rng(0)
-    busy = {
-        "postgres": "select 1 from pg_stat_activity where backend_xid is not null and usename = 'admin'",
-        "mysql": "select 1 from information_schema.processlist where info like 'insert into `results`%'",
-    }[server.kind]
+@contextmanager
+def polling(server, query):
+    """Every different answer that a reader gets while the block runs."""
+    seen, is_over = set(), Event()
 
     def poll():
-        seen = set()
         with closing(server.connect()) as con, con.cursor() as cursor:
             while not is_over.wait(0.005):
-                cursor.execute(MARKS)
+                cursor.execute(query)
                 seen.add(tuple(cursor.fetchall()))
-        return seen
 
-    forks = multiprocessing.get_context("forkserver")
-    forks.set_forkserver_preload(["tests.warm_dbt"])
-    with ThreadPoolExecutor() as threads, closing(server.connect()) as con, con.cursor() as watcher:
+    with ThreadPoolExecutor() as threads:
         reader = threads.submit(poll)
         try:
-            for kill in range(20):
-                written = forks.Event()
-                writer = forks.Process(target=keep_writing, args=(server.url(), kill, written))
-                writer.start()
-                try:
-                    # Some writes get through, so that there is a change to see.
-                    assert kill % 2 or written.wait(60)
-                    for _ in range(rng.integers(1, 4)):
-                        while watcher.execute(busy) is None or not watcher.fetchall():
-                            assert writer.is_alive()
-                            time.sleep(0.001)
-                finally:
-                    writer.kill()
-                    writer.join()
+            yield seen
         finally:
             is_over.set()
-    seen = reader.result()
+    reader.result()
+
+
+def kill_as_it_writes(server, writer, table):
+    """Once its transaction has reached that table."""
+    reached = {
+        "postgres": f"select 1 from pg_locks where relation = 'results.{table}'::regclass "
+        "and mode = 'RowExclusiveLock'",
+        "mysql": f"select 1 from information_schema.processlist where info like 'insert into %{table}`%'",
+    }[server.kind]
+    try:
+        with closing(server.connect()) as con, con.cursor() as cursor:
+            while writer.is_alive():
+                cursor.execute(reached)
+                if cursor.fetchall():
+                    break
+                time.sleep(0.0005)
+    finally:
+        writer.kill()
+        writer.join()
+    assert writer.exitcode == -signal.SIGKILL
+
+
+def test_a_reader_polling_through_twenty_killed_writes_never_sees_two_runs(server):
+    write_marked("first")
+    forks = multiprocessing.get_context("forkserver")
+    forks.set_forkserver_preload(["tests.warm_dbt"])
+    with polling(server, MARKS) as seen:
+        for kill in range(20):
+            written = forks.Event()
+            writer = forks.Process(target=keep_writing, args=(server.url(), kill, written), daemon=True)
+            writer.start()
+            # Some writes get through, so that there is a change to see.
+            assert kill % 2 or written.wait(60)
+            kill_as_it_writes(server, writer, MARKED[kill % len(MARKED)])
     assert len(seen) > 5
     assert [rows for rows in seen if rows != ((rows[0][0], 1000),) * len(MARKED)] == []
     write_marked("last")
     assert server.run(MARKS) == [("last", 1000)] * len(MARKED)
+
+
+@pytest.mark.full
+@on_postgres
+def test_a_reader_polling_through_twenty_killed_dbt_runs_never_sees_two(server, tmp_path):
+    """Each night has a metric of its own, which the history gains and every other table holds alone."""
+
+    def start(night):
+        rows = experiments().assign(metric=f"night {night:02}")
+        return start_dbt(tmp_path, experiments=rows, write_to="results")
+
+    start(0).join()
+    named = [name for name, own in contracts().items() if "metric" in (c["name"] for c in own["columns"])]
+    parts = [f"select metric from results.{name}" for name in named if name != HISTORY]
+    query = " union ".join([*parts, f"select max(metric) from results.{HISTORY}"])
+    with polling(server, query) as seen:
+        for night in range(1, 24):
+            if night % 7:
+                kill_as_it_writes(server, start(night), parts[night // 2].rpartition(".")[2])
+            else:
+                start(night).join()
+    assert len(seen) >= 4
+    assert [rows for rows in seen if len(rows) != 1] == []
+    start(24).join()
+    assert_written(server.run, tmp_path / "test.duckdb")
 
 
 def test_a_snapshot_from_before_a_write_stays_whole_and_two_writers_take_turns(server):
@@ -204,6 +244,17 @@ def test_a_dropped_connection_is_named_and_leaves_the_last_tables(server):
         )
         with pytest.raises(InputError, match=r"write to the schema results: .* connection was dropped"):
             write.result()
+    assert server.run(MARKS) == [("good", 1000)] * len(MARKED)
+
+
+@on_postgres
+def test_a_lock_is_named_and_leaves_the_last_tables(server, monkeypatch):
+    write_marked("good")
+    monkeypatch.setenv("TARELIFT_WAREHOUSE", f"{server.url()}?options=-c%20lock_timeout%3D50")
+    with server.connect() as con, con.transaction():
+        con.execute(f"lock results.{MARKED[-1]} in share mode")
+        with pytest.raises(InputError, match="Another session holds a lock"):
+            write_marked("lost")
     assert server.run(MARKS) == [("good", 1000)] * len(MARKED)
 
 
@@ -255,12 +306,13 @@ def test_long_ids_and_odd_types_are_read_whole(server):
             else "team enum('x', 'y'), took time, date timestamp)"
         ),
     )
-    dates = "2026-03-01 10:00:00", "infinity" if is_postgres else None, None
+    dates = "2026-03-01 10:00:00", *(("infinity", "20260-03-01") if is_postgres else (None, None))
     server.insert(
         "shop.odd", [(*own, 0.5, 2, "x", "01:00:00", date) for *own, date in zip(*ids, dates, strict=True)]
     )
     with pytest.warns(UserWarning, match="experiment_id is missing"):
         read = tarelift.analyze("warehouse:shop.odd", set_aside=True).experiment_estimates
+    assert read.date.dropna().astype(str).tolist() == ["2026-03-01"]
     assert sorted(as_tuples(read[["experiment_id", "variant", "estimate", "team"]])) == [
         (str(name), str(variant), 0.5, "x") for name, variant in zip(ids[0][:2], ids[1], strict=False)
     ]

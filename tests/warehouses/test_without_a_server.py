@@ -15,6 +15,7 @@ from tarelift.errors import InputError
 from tarelift.runners.cli import main
 from tarelift.runners.contracts import contracts
 from tarelift.runners.write_back import HISTORY, restore_history, write_outputs
+from tests.support import dbt
 from tests.warehouses.servers import PASSWORD, SECRET
 from tests.warehouses.tables import assert_same_estimates, assert_written, experiments, unit_rows
 
@@ -46,6 +47,23 @@ def test_the_library_reads_and_writes_every_table(ask):
 def test_a_run_arrives_whole(ask, demo_run):
     with duckdb.connect(demo_run.database, read_only=True) as con:
         write_outputs("results", {name: con.table(name) for name in contracts()})
+    assert_written(ask, demo_run.database)
+
+
+@pytest.mark.slow
+def test_a_new_database_knows_which_metrics_had_placebos(ask, demo_run, tmp_path):
+    with duckdb.connect(demo_run.database, read_only=True) as con:
+        write_outputs("results", {name: con.table(name) for name in contracts()})
+    placebos = demo_run["placebo_estimates"]
+    bereft = placebos.metric.min()
+    outcome = dbt(
+        tmp_path,
+        check=False,
+        experiments="warehouse:results.tarelift__experiment_estimates",
+        placebos=placebos[placebos.metric != bereft],
+        write_to="results",
+    )
+    assert f"No usable placebo is left for `{bereft}`, though" in outcome.output
     assert_written(ask, demo_run.database)
 
 

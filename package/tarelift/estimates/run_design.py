@@ -167,9 +167,8 @@ def _in_warehouse(
     if kind == "units" and (name := warehouse_input(given)):
         with opened(name) as (warehouse, table), suppress(SpelledNumbers):
             if warehouse.AGGREGATES:
-                return run_design(
-                    table, kind, settings, label, setting, engine=WarehouseEngine(warehouse, con)
-                )
+                engine = WarehouseEngine(warehouse, con)
+                return run_design(engine.step(table), kind, settings, label, setting, engine=engine)
     return None
 
 

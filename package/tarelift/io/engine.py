@@ -20,6 +20,10 @@ class Engine:
         """For a table that is used several times."""
         return table.cache()
 
+    def step(self, rows: ibis.Table) -> ibis.Table:
+        """For rows whose columns are costly, and are each used several times in the next query."""
+        return rows
+
     def collect(self, totals: ibis.Table) -> ibis.Table:
         """Where the work goes on, once the rows are few."""
         return totals

@@ -111,7 +111,7 @@ def _parser() -> ArgumentParser:
 
 
 def _add_sources(sources: ArgumentParser) -> None:
-    sources.set_defaults(command=lambda given: write_sources(given.schema, given.out))
+    sources.set_defaults(command=_sources)
     sources.add_argument("schema", metavar="SCHEMA", help="the schema that `write_to` names")
     sources.add_argument(
         "--out",
@@ -158,6 +158,11 @@ def _report(given: Namespace) -> None:
     _check_out(given.out)
     write_report(given.database, given.out, given.schema)
     print(f"The report is in {given.out.resolve()}")
+
+
+def _sources(given: Namespace) -> None:
+    write_sources(given.schema, given.out)
+    print(f"The sources are in {given.out.resolve()}")
 
 
 def _print_summary(database: Path, schema: str | None) -> None:

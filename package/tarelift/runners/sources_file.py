@@ -29,7 +29,6 @@ def write_sources(schema: str, out: Path) -> None:
     text = yaml.safe_dump({"version": 2, "sources": [source]}, sort_keys=False, allow_unicode=True, width=110)
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(_HEADING + text, encoding="utf-8")
-    print(f"The sources are in {out.resolve()}")
 
 
 def _table(contract: dict[str, Any], key: list[str]) -> dict[str, Any]:

@@ -102,7 +102,7 @@ def _last_runs(warehouse: Writable, schema: str, history: DuckDBPyRelation | Non
     if len(runs) > 1:
         raise InputError(
             f"{schema}.{HISTORY} in the warehouse holds other runs than this database's history. To continue "
-            "the warehouse's, run with a new database. To keep this one, give `write_to` another schema, or "
-            "rename that table."
+            "the warehouse's, run with a new database, or rename the history in this one. To keep this one, "
+            "give `write_to` another schema, or rename the table there."
         )
     return own, written

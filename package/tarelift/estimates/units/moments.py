@@ -43,6 +43,7 @@ def summarise_units(source: Source, design: UnitDesign) -> ibis.Table:
         planned_share=_planned_share(source),
         rest=_other_columns(source, unit_id),
     )
+    rows = source.engine.step(rows)
     is_checked = unit_id is not None and design.check_ids
     splits = unit_id is not None and design.placebos in ("auto", "aa_splits")
     stripped = {

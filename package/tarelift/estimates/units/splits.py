@@ -36,8 +36,9 @@ def with_buckets(rows: ibis.Table, n_buckets: int, engine: Engine) -> ibis.Table
         is_whole = (text.ascii_str() <= ord("9")).ifelse(text.re_search("^-?[0-9]+$"), False)
         number = engine.whole_number(is_whole.ifelse(text, None))
     # Each in a step of its own, or SQL would work it out once for every use.
-    rows = rows.mutate(unit_number=number)
-    rows = rows.mutate(digest=rows.unit_number.isnull().ifelse(engine.md5(rows.unit.cast("string")), None))
+    rows = engine.step(rows.mutate(unit_number=number))
+    digest = rows.unit_number.isnull().ifelse(engine.md5(rows.unit.cast("string")), None)
+    rows = engine.step(rows.mutate(digest=digest))
     of_text = _of_digest(rows.digest, is_fine=n_buckets > N_BUCKETS)
     return rows.mutate(bucket=rows.unit_number.isnull().ifelse(of_text, _of_number(rows.unit_number)) & last)
 

@@ -41,6 +41,10 @@ class Warehouse:
     def quote(self, *path: str) -> str:
         return ".".join(exp.to_identifier(name, quoted=True).sql(self.con.dialect) for name in path)
 
+    def step(self, rows: ibis.Table) -> ibis.Table:
+        """The same rows, with each column worked out only once."""
+        return rows
+
     def md5(self, text: StringValue) -> StringValue:
         return builtin("md5", "string", text)
 
@@ -58,9 +62,9 @@ class Warehouse:
             if kind.is_decimal() or kind.is_uint64():
                 # A decimal may have more digits than Arrow's, or be NaN, and as a float a long id is rounded.
                 exact.append(name)
-                columns[name] = _cast(table[name], "string")
+                columns[name] = really_cast(table[name], "string")
             elif kind.is_numeric():
-                columns[name] = _cast(table[name], "int64" if kind.is_integer() else "float64")
+                columns[name] = really_cast(table[name], "int64" if kind.is_integer() else "float64")
             else:
                 columns[name] = table[name]
         rows = self._to_arrow(table.select(**columns))
@@ -81,13 +85,13 @@ class Warehouse:
             or kind.is_binary()
         ):
             return value
-        return _cast(value, "string")
+        return really_cast(value, "string")
 
     def _to_arrow(self, table: ibis.Table) -> pa.Table:
         return table.to_pyarrow()
 
 
-def _cast(value: Value, kind: str) -> Value:
+def really_cast(value: Value, kind: str) -> Value:
     """Ibis's `cast` does nothing where it believes the type is right. It takes an enum for text, and the sum
     of whole numbers, which is a decimal, for a whole number."""
     return ops.Cast(value, to=kind).to_expr()

@@ -12,8 +12,10 @@ from typing import Any, ClassVar, Self
 import ibis
 import ibis.expr.datatypes as dt
 import pyarrow as pa
+from ibis.expr.types import Value
 
 from tarelift.errors import InputError
+from tarelift.io.warehouses.adapter import really_cast
 from tarelift.io.warehouses.writable import DROPPED, FORBIDDEN, LOCK_SECONDS, LOCKED, Outgoing, Writable
 
 _BATCH_ROWS = 10_000
@@ -51,6 +53,11 @@ class MySQL(Writable):
     def explain(self, error: Exception) -> str:
         return next((advice for code, advice in _ADVICE.items() if error.args[:1] == (code,)), "")
 
+    def open(self, path: Sequence[str]) -> ibis.Table:
+        if len(path) > 2:
+            raise InputError("MySQL has nothing above a schema. Name a table as `warehouse:schema.table`.")
+        return super().open(path)
+
     @contextmanager
     def sole_writer(self, schema: str) -> Iterator[None]:
         """The lock goes with the connection."""
@@ -71,6 +78,10 @@ class MySQL(Writable):
                 rows = self._storable(table)
                 while batch := rows.fetchmany(_BATCH_ROWS):
                     cursor.executemany(f"insert into {self._target(schema, table)} values ({places})", batch)
+
+    def _plain(self, value: Value) -> Value | None:
+        # Ibis takes a SET for a list, and the driver gives text.
+        return really_cast(value, "string") if value.type().is_array() else super()._plain(value)
 
     def _to_arrow(self, table: ibis.Table) -> pa.Table:
         """Ibis goes through pandas, which rounds long ids if one is missing."""

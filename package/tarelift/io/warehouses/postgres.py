@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import date
 from typing import Any, ClassVar
 
 import ibis
@@ -10,13 +11,14 @@ import pyarrow as pa
 import pyarrow.csv
 from ibis.expr.types import Value
 
-from tarelift.io.cells import builtin
 from tarelift.io.warehouses.writable import DROPPED, FORBIDDEN, LOCK_SECONDS, LOCKED, Outgoing, Writable
 
 # Few enough to fit in a socket's buffer, so that the server reads one batch while the next is spelt out.
 _BATCH_ROWS = 2048
 _ADVICE = {
     "42501": FORBIDDEN,
+    # The schema exists, though the user could not see it.
+    "42P06": FORBIDDEN,
     "25006": "The connection is read-only. Give the URL of the primary server.",
     "55P03": LOCKED,
     "40P01": LOCKED,
@@ -45,6 +47,10 @@ class Postgres(Writable):
 
     def explain(self, error: Exception) -> str:
         return DROPPED if self.con.con.broken else _ADVICE.get(getattr(error, "sqlstate", ""), "")
+
+    def step(self, rows: ibis.Table) -> ibis.Table:
+        # Postgres copies a subquery's expressions to wherever they are used, but not across a limit.
+        return rows.limit(2**62)
 
     def run(self, statement: str) -> list[tuple]:
         # Ibis's `raw_sql` rolls back after an error, which inside a transaction hides that error.
@@ -77,8 +83,8 @@ class Postgres(Writable):
 
     def _plain(self, value: Value) -> Value | None:
         if value.type().is_date() or value.type().is_timestamp():
-            # The driver raises on `infinity`, with which snapshots mark a current row.
-            return ibis.ifelse(builtin("isfinite", "boolean", value), value, None)
+            # The driver raises on any other year, and on the `infinity` with which snapshots mark a row.
+            return ibis.ifelse(value.cast("date").between(date.min, date.max), value, None)
         return super()._plain(value)
 
     def _type(self, kind: dt.DataType) -> str:

@@ -25,6 +25,9 @@ class WarehouseEngine(Engine):
     def keep(self, table: ibis.Table) -> ibis.Table:
         return table
 
+    def step(self, rows: ibis.Table) -> ibis.Table:
+        return self._warehouse.step(rows)
+
     def collect(self, totals: ibis.Table) -> ibis.Table:
         return self._con.create_table(ibis.util.gen_name("totals"), self._warehouse.fetch(totals), temp=True)
 
@@ -44,5 +47,6 @@ class WarehouseEngine(Engine):
     def whole_number(self, value: Value) -> IntegerValue:
         # Postgres has no cast that gives NULL where it fails.
         if value.type().is_string():
-            value = ibis.ifelse(value.re_search("^-?0*[0-9]{1,19}$"), value, None).cast("decimal(19, 0)")
+            exact = ibis.ifelse(value.re_search("^-?0*[0-9]{1,19}$"), value, None).cast("decimal(19, 0)")
+            return (value.length() < len(str(_LIMIT))).ifelse(value.cast("int64"), self.whole_number(exact))
         return ibis.ifelse(value.between(-_LIMIT - 1, _LIMIT), value, None).cast("int64")
