@@ -19,10 +19,11 @@ from tarelift.pipeline.chosen_launches import AnyLaunches
 from tarelift.pipeline.durations import plans_in_days
 from tarelift.pipeline.fit import fit_metrics
 from tarelift.pipeline.new_experiments import apply_distributions
-from tarelift.report.answers import as_text
+from tarelift.report.answers.opening import Opening, as_text, read_opening
 from tarelift.report.outputs import in_memory
-from tarelift.report.overview import Overview, read_overview
-from tarelift.report.page import render_answers, write_page
+from tarelift.report.overview import read_overview
+from tarelift.report.page import write_page
+from tarelift.report.rendering import render
 from tarelift.schema import DEFAULT_METRIC
 from tarelift.settings import Settings
 
@@ -57,10 +58,10 @@ class Analysis:
         return [*super().__dir__(), *self.tables]
 
     def __repr__(self) -> str:
-        return f"{as_text(self._overview)}\n\n{fill(self._contents(), 100)}"
+        return f"{as_text(self._opening)}\n\n{fill(self._contents(), 100)}"
 
     def _repr_html_(self) -> str:
-        return render_answers(self._overview, self._contents())
+        return render("notebook.html", opening=self._opening, footer=self._contents())
 
     @property
     def plot(self) -> "Plots":
@@ -125,9 +126,9 @@ class Analysis:
         )
 
     @cached_property
-    def _overview(self) -> Overview:
+    def _opening(self) -> Opening:
         with in_memory(self.tables) as outputs:
-            return read_overview(outputs)
+            return read_opening(outputs, read_overview(outputs))
 
     def _contents(self) -> str:
         tables = ", ".join(f".{name}" for name in self.tables)

@@ -19,24 +19,37 @@ def copy_demo(demo_database, path, *schemas):
     return con
 
 
-def multiply(con, metrics, experiments=1, groups=1):
-    """Makes so many copies of each metric, and within it of each experiment and placebo group."""
-    for table, columns in con.sql(
-        "select table_name, list(column_name) from duckdb_columns() where not internal group by all"
-    ).fetchall():
-        if "metric" not in columns:
-            continue
-        changes, copies = ["metric || '_' || m as metric"], 1
-        if "placebo_group" in columns:
-            changes.append(f"placebo_group || '_' || (c % {groups}) as placebo_group")
-            copies = groups
-        if {"variant", "placebo_group"} <= set(columns) and "code" not in columns:
-            changes.append("experiment_id || '_' || c as experiment_id")
-            changes[1] = f"placebo_group || '_' || (hash(experiment_id, c) % {groups}) as placebo_group"
-            copies = experiments
-        # A tenth of the placebos keeps a copied group near the size of a real one.
-        keep = "hash(placebo_id) % 10 = 0" if "placebo_id" in columns and groups > 1 else "true"
-        con.execute(
-            f"create or replace table {table} as select t.* replace ({', '.join(changes)}) "
-            f"from {table} as t, range({metrics}) as ms(m), range({copies}) as cs(c) where {keep}"
-        )
+def enlarge(con, n_experiments, n_metrics):
+    """Gives the primary metric so many experiments, and copies the others until there are so many metrics.
+
+    Ids are UUIDs and every number is moved at random, so the rows compress no better than real ones.
+    """
+    primary = "metric in (select metric from tarelift__metrics where is_primary)"
+    (n_own,), (n_others,) = (
+        con.sql(f"select count(*) from tarelift__{rows}").fetchone()
+        for rows in (f"effects where {primary}", f"metrics where not {primary}")
+    )
+    tables = con.sql(
+        "select table_name, list(column_name), list(column_name) filter (data_type = 'DOUBLE') "
+        "from duckdb_columns() where not internal group by table_name "
+        "order by table_name = 'tarelift__metrics'"
+    ).fetchall()
+    for table, columns, numbers in tables:
+        if table in ("tarelift__effects", "tarelift__decisions"):
+            moved = [
+                f"{name} * (1 - hash(experiment_id, copy, '{name}') % 10000 / 5e4) as {name}"
+                for name in numbers
+                if name != "interval_level"
+            ]
+            con.execute(f"""
+                insert into {table}
+                select own.* replace (md5(experiment_id || copy)::uuid as experiment_id, {", ".join(moved)})
+                from {table} as own, range({n_experiments // n_own + 1}) as copies(copy) where {primary}
+                order by copy, own.experiment_id limit {n_experiments - n_own}
+            """)
+        if "metric" in columns and table != "tarelift__decisions":
+            con.execute(f"""
+                insert into {table} select own.* replace (metric || '_' || copy as metric)
+                from {table} as own, range({(n_metrics - 1) // n_others - 1}) as copies(copy)
+                where not {primary}
+            """)

@@ -99,7 +99,7 @@ def test_a_failed_run_keeps_the_last_good_tables(demo_run, capsys):
     assert "`estimate`" in first
     assert "--set columns.experiments.estimate=" in second
     cli.main(["summary", "tarelift.duckdb"])
-    assert "600 experiments, 3 metrics" in capsys.readouterr().out
+    assert "These data are simulated" in capsys.readouterr().out
 
 
 def test_settings_are_read_as_typed(monkeypatch):
@@ -269,4 +269,4 @@ def test_several_schemas_need_a_choice(demo_run, tmp_path):
     assert "Did you mean `prod data`" in refusal("report", "host.duckdb", "--schema", "prod")
     assert "empty" in refusal("summary", "host.duckdb", "--schema", "dev")
     cli.main(["report", "host.duckdb", "--schema", "prod data", "--out", "site/index.html"])
-    assert "600 experiments" in (tmp_path / "site/index.html").read_text()
+    assert "These data are simulated" in (tmp_path / "site/index.html").read_text()

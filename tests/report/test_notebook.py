@@ -31,16 +31,6 @@ def test_importing_the_package_loads_nothing_heavy():
     assert all(getattr(tarelift, name) for name in tarelift.__all__)
 
 
-def test_a_result_prints_its_answers(demo_result):
-    total = demo_result.impact.query("metric == @METRIC and team == 'all' and period == 'all'").iloc[0]
-    kept = total.shrunk_total / total.claimed_total
-    for text in (" ".join(repr(demo_result).split()), demo_result._repr_html_()):
-        assert f"About {kept:.0%} of the gain that launches claimed on “{METRIC}”" in text
-        assert "“geo” is biased" in text
-        assert "“geo” on “churn_points” makes results look better" in text
-        assert ".effects" in text
-
-
 def test_names_are_printed_as_text():
     rows = pd.DataFrame(
         {"experiment_id": "a", "metric": ["<i>x", "\x1b[2J"], "estimate": 3.0, "std_error": 1.0}
@@ -86,7 +76,9 @@ def test_the_forest_shows_a_group_with_its_intervals(demo_result):
     assert placebos.y == near(given.estimate)
     assert placebos.error_y.array == near(1.644854 * given.std_error)
 
-    many = demo_result.effects.query("metric == @METRIC and placebo_group == 'ab'").raw_estimate
+    many = demo_result.effects.query(
+        "metric == @METRIC and placebo_group == 'ab' and not is_holdout"
+    ).raw_estimate
     (sample,) = traces(demo_result.plot.forest(group="ab"), "Experiments")
     assert (len(sample.y), sample.y[0], sample.y[-1]) == near([20, many.min(), many.max()])
 

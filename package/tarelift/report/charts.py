@@ -1,18 +1,19 @@
-"""One metric's charts. The page and notebooks draw the same ones."""
+"""The charts. The page and notebooks draw the same ones."""
 
 from collections.abc import Sequence
 from itertools import cycle, groupby
 from statistics import median
 from statistics import quantiles as percentiles
 
+from tarelift.report.answers.checks import CHECKS
 from tarelift.report.details import MAX_TEAMS, Detail, Group
 from tarelift.report.drawing import (
     ADJUSTED,
-    GRID,
-    HEIGHT,
     INK,
+    ODD,
     PLACEBO,
     RAW,
+    SHADE,
     SHRUNK,
     Intervals,
     Spec,
@@ -20,6 +21,7 @@ from tarelift.report.drawing import (
     axis,
     band,
     column,
+    effect_axis,
     figure,
     hover,
     label,
@@ -29,21 +31,21 @@ from tarelift.report.drawing import (
     rounded,
     trace,
 )
+from tarelift.report.filling import fill
 from tarelift.report.outputs import Row
 from tarelift.report.overview import USUAL_ALPHA, z_score
+from tarelift.report.row_charts import CORRECTED, Stage, side_by_side, stage_marks
 from tarelift.report.wording import arm, count, level_name, number, share
 
-_STAGES = (
-    ("Raw", "raw_estimate", "raw", RAW, "circle"),
-    ("Adjusted", "adjusted_mean", "adjusted", ADJUSTED, "square"),
-    ("Shrunk", "shrunk_mean", "shrunk", SHRUNK, "diamond"),
-)
+_MOST_PAIRS, _MOST_NAMED = 12, 3
 
 
 def forest(group: Group, level: float) -> Spec:
-    """A group's experiments and placebos as given, over the bias that the placebos show."""
+    """A group's experiments and placebos as given, over the bias that the placebos show.
+
+    It has a blank for the experiment that is open."""
     bias, z, traces, start = group.bias, z_score(level), [], 0
-    gap = 1 + len(group.placebos) // 20
+    gap, odd = 1 + len(group.placebos) // 20, dict[int, Row]()
     kinds = (
         ("Experiment", group.experiments, [arm(row.name, row.variant) for row in group.experiments], RAW),
         ("Placebo", group.placebos, [row.name or "Placebo" for row in group.placebos], PLACEBO),
@@ -56,8 +58,12 @@ def forest(group: Group, level: float) -> Spec:
         places, size = range(start, start + len(rows)), 6 if len(rows) > 3 else 10
         marks = Intervals(names, middle, lower, upper, bias.is_lift).whiskers("y", colour)
         traces.append(points(kind + "s" * (len(rows) > 1), places, middle, colour, size=size) | marks)
+        odd |= {place: row for place, row in zip(places, rows, strict=True) if row.is_outlier}
         start += len(rows) + gap
-    ends = [-gap, start - 1]
+    outliers = points("Outliers", list(odd), column(odd.values(), "estimate"), ODD, "diamond", 11)
+    traces.append(outliers | {"hoverinfo": "skip"})
+    notes = [_pointer(place, row) for place, row in odd.items() if row.name and row.farness <= _MOST_NAMED]
+    ends = [-1.5 * gap, start - 1]
     if bias.bias_mean is not None:
         outline = [bias.bias_mean_lower] * 2 + [bias.bias_mean_upper] * 2
         traces += [
@@ -65,9 +71,16 @@ def forest(group: Group, level: float) -> Spec:
             | {"legendgroup": "bias", "showlegend": False},
             line("Average bias", ends, [bias.bias_mean] * 2, ADJUSTED, legendgroup="bias", hoverinfo="skip"),
         ]
+    own = Stage("This experiment", "raw_estimate", "raw", SHRUNK, "square")
+    traces.append(stage_marks(own, "y", bias.is_lift) | {"x": [-0.75 * gap]})
     x = axis("Tests, in order of their estimates", showticklabels=False, showgrid=False, zeroline=False)
-    y = axis("Estimate", bias.is_lift, range=_span(group.experiments + group.placebos, z))
-    return figure(traces, x | {"range": ends}, y)
+    y = effect_axis("Estimate", bias, range=_span(group.experiments + group.placebos, z))
+    return figure(traces, x | {"range": ends}, y, annotations=notes)
+
+
+def _pointer(place: int, placebo: Row) -> Spec:
+    arrow = {"ax": -30, "ay": 0, "arrowcolor": ODD, "arrowwidth": 1, "standoff": 6}
+    return {"x": place, "y": placebo.estimate, "text": label(placebo.name, 24), "xanchor": "right", **arrow}
 
 
 def _span(tests: list[Row], z: float) -> Values:
@@ -93,33 +106,69 @@ def calibration(coverage: list[Row]) -> Spec:
     return figure(traces, axis("Level of the interval", True), y)
 
 
-def estimates(rows: list[Row], is_lift: bool) -> Spec:
-    """Rows of the effects table, each raw, adjusted and shrunk. A stage that changes nothing is left out."""
+def estimates(rows: list[Row]) -> Spec:
+    """Rows of `judged_effects`, each raw, adjusted and shrunk. A stage that changes nothing is left out."""
+    stages = [stage for stage in CORRECTED if any(getattr(row, stage.field) is not None for row in rows)]
     names = [arm(row.experiment_id, row.variant) for row in rows]
-    is_drawn = True, any(row.is_adjusted for row in rows), any(row.shrunk_mean is not None for row in rows)
-    stages = [stage for stage, drawn in zip(_STAGES, is_drawn, strict=True) if drawn]
-    traces = []
-    for order, (name, key, prefix, colour, symbol) in enumerate(stages):
-        middle, lower, upper = (column(rows, end) for end in (key, f"{prefix}_lower", f"{prefix}_upper"))
-        places = [place + 0.24 * (order - (len(stages) - 1) / 2) for place in range(len(rows))]
-        marks = Intervals(names, middle, lower, upper, is_lift).whiskers("x", colour)
-        traces.append(points(name, middle, places, colour, symbol) | marks)
-    y = named_axis(names, len(names), range=[len(rows) - 0.4, -0.6])
-    height = max(50 + 30 * len(rows), HEIGHT if len(rows) > 2 else 160)
-    return figure(traces, axis("Effect", is_lift, rangemode="tozero"), y, height=height)
+    return fill(side_by_side(stages, effect_axis("Effect", rows[0]), rows[0].is_lift), rows, names)
+
+
+def pairs(detail: Detail) -> Spec:
+    """How the true effects, and the noise, of the nearest other metrics correlate with this one's."""
+    stages = (
+        Stage("True effects", "effect_correlation", "effect_correlation", SHRUNK, "diamond"),
+        Stage("Noise", "noise_correlation", None, PLACEBO, "circle"),
+    )
+    rows, x = detail.pairs[:_MOST_PAIRS], axis("Correlation", range=[-1.03, 1.03])
+    return fill(side_by_side(stages, x, False), rows, column(rows, "other_metric"))
+
+
+def backtests(detail: Detail) -> Spec:
+    """What raw estimates promised and Tarelift predicted, beside what was then measured."""
+    stages = (
+        Stage("Claimed", "claimed_total", None, RAW, "circle"),
+        Stage("Predicted", "predicted_total", "predicted", SHRUNK, "diamond"),
+        Stage("Realised", "realised_total", None, ADJUSTED, "square"),
+    )
+    metric, rows = detail.summary, detail.backtests[:MAX_TEAMS]
+    chart = side_by_side(stages, effect_axis("Total", metric), metric.is_lift) | {"row_height": 44}
+    return fill(chart, rows, [row.holdout_id or CHECKS[row.check_name] for row in rows])
+
+
+def plans(detail: Detail) -> Spec:
+    """What a test of each size would gain, by itself and for the traffic that it takes."""
+    rows, metric = detail.plans, detail.summary
+    sizes = column(rows, "traffic_multiple")
+    traces = [
+        line(name, sizes, column(rows, field), colour, mode="lines+markers")
+        for name, field, colour in (
+            ("One test", "expected_gain", ADJUSTED),
+            ("For a usual test's traffic", "gain_per_traffic", SHRUNK),
+        )
+    ]
+    best = [row for row in rows if row.is_best]
+    traces.append(
+        points("Best", column(best, "traffic_multiple"), column(best, "gain_per_traffic"), RAW, size=12)
+    )
+    ticks = {
+        "tickvals": sizes[::2],
+        "ticktext": [f"{size:.2g}\N{MULTIPLICATION SIGN}" for size in sizes[::2]],
+    }
+    x = axis("Traffic, as a multiple of the usual", type="log", **ticks)
+    return figure(traces, x, effect_axis("Gain", metric, rangemode="tozero"))
 
 
 def distribution(detail: Detail) -> Spec:
     """The cumulative distributions of the estimates and of the true effects."""
-    rows = detail.quantiles
+    rows, is_adjusted = detail.quantiles, any(row.is_adjusted for row in detail.compared)
     quantiles = column(rows, "quantile")
     outline = column(rows, "effect_lower") + column(rows, "effect_upper")[::-1]
     traces = [
-        line("Observed", column(rows, "observed"), quantiles, ADJUSTED if detail.groups else RAW),
+        line("Observed", column(rows, "observed"), quantiles, ADJUSTED if is_adjusted else RAW),
         line("True", column(rows, "effect"), quantiles, SHRUNK),
         band(f"{level_name(detail.level)} band", outline, quantiles + quantiles[::-1], SHRUNK),
     ]
-    return _cumulative(traces, detail.summary.is_lift)
+    return _cumulative(traces, detail.summary)
 
 
 def methods(detail: Detail, fits: dict[str, Values], truth: Sequence[float] | None) -> Spec:
@@ -128,15 +177,15 @@ def methods(detail: Detail, fits: dict[str, Values], truth: Sequence[float] | No
     traces = [line("Observed", column(detail.quantiles, "observed"), quantiles, PLACEBO)]
     traces += [
         line(method, effects, quantiles, colour)
-        for (method, effects), colour in zip(fits.items(), cycle((SHRUNK, ADJUSTED, RAW, "#b5559b")))
+        for (method, effects), colour in zip(fits.items(), cycle((SHRUNK, ADJUSTED, RAW, ODD)))
     ]
     if truth is not None:
         traces.append(line("Truth", percentiles(map(float, truth), n=100), quantiles, INK, "dash"))
-    return _cumulative(traces, detail.summary.is_lift)
+    return _cumulative(traces, detail.summary)
 
 
-def _cumulative(traces: list[Spec], is_lift: bool) -> Spec:
-    return figure(traces, axis("Effect", is_lift), axis("Experiments at or below", True, range=[0, 1]))
+def _cumulative(traces: list[Spec], metric: Row) -> Spec:
+    return figure(traces, effect_axis("Effect", metric), axis("Experiments at or below", True, range=[0, 1]))
 
 
 def path(rows: list[Row]) -> Spec:
@@ -145,7 +194,7 @@ def path(rows: list[Row]) -> Spec:
     for is_treated, run in groupby(places, lambda place: rows[place].is_treated):
         first, *_, last = 2 * list(run)
         shade = {"type": "rect", "x0": first - 0.5, "x1": last + 0.5, "yref": "paper", "y0": 0, "y1": 1}
-        shades += [shade | {"fillcolor": GRID, "layer": "below", "line": {"width": 0}}] * is_treated
+        shades += [shade | {"fillcolor": SHADE, "layer": "below", "line": {"width": 0}}] * is_treated
     traces = []
     for name, colour, dash in (("Observed", RAW, "solid"), ("Counterfactual", ADJUSTED, "dash")):
         values = column(rows, name.lower())
@@ -175,7 +224,7 @@ def simex(detail: Detail) -> Spec:
         notes.append({**end, "text": percentile, "showarrow": False, "xanchor": "left", "font": {"size": 11}})
     ticks = {"tickvals": [0, 0.5, 1, 1.5, 2], "ticktext": ["0<br>true", "0.5", "1<br>observed", "1.5", "2"]}
     x = axis("Multiple of the noise", zeroline=False, range=[-0.03, 2.25], **ticks)
-    return figure(traces, x, axis("Effect", detail.summary.is_lift), annotations=notes)
+    return figure(traces, x, effect_axis("Effect", detail.summary), annotations=notes)
 
 
 def policies(detail: Detail) -> Spec:
@@ -202,7 +251,7 @@ def policies(detail: Detail) -> Spec:
         points("Usual test", [usual.alpha], [usual.expected_gain], RAW, size=12) | described([usual]),
     ]
     x = axis("One-sided alpha", type="log", tickvals=[0.001, 0.005, USUAL_ALPHA, 0.1, 0.5])
-    return figure(traces, x, axis("Gain per experiment run", is_lift, rangemode="tozero"))
+    return figure(traces, x, effect_axis("Gain of a test", detail.summary, rangemode="tozero"))
 
 
 def impact_rows(detail: Detail, by: str) -> list[Row]:
@@ -226,4 +275,4 @@ def impact(detail: Detail, by: str) -> Spec:
         marks = Intervals(titles, total, lower, upper, is_lift).whiskers("y", INK)
         traces.append(bars("Likely delivered", total, SHRUNK) | marks)
     x = named_axis(column(rows, by), MAX_TEAMS)
-    return figure(traces, x, axis("Sum of effects", is_lift), bargap=0.3)
+    return figure(traces, x, effect_axis("Total", detail.summary), bargap=0.3)

@@ -7,20 +7,21 @@ would take most of the time of a report with hundreds of metrics.
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from tarelift.report.outputs import Row
 from tarelift.report.wording import interval, number, shorten
 
 Spec: TypeAlias = dict[str, Any]
 Values: TypeAlias = Sequence[float | None]
 
-# One colour for each stage everywhere, from a palette that colour-blind readers can tell apart.
-RAW, ADJUSTED, SHRUNK, PLACEBO = "#d9730d", "#2b7bba", "#0b7a5c", "#7a8491"
-INK, GRID = "#1d2733", "#e8ebee"
-HEIGHT = 350
+# One colour for each stage everywhere. Colour-blind readers can tell them apart, on white or on black.
+RAW, ADJUSTED, SHRUNK, PLACEBO, ODD = "#d9730d", "#3587cc", "#12946f", "#7f8996", "#c4559f"
+INK, GRID, SHADE = "#1d2733", "#e8ebee", "rgba(127,137,150,0.18)"
+HEIGHT = 320
 
 # Plotly reads tags in any label, `$` as TeX in notebooks, and `%{` as a template.
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": "&#36;", "%": "&#37;"})
 _FONT = {"family": "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif", "size": 12, "color": INK}
-_AXIS = {"gridcolor": GRID, "zerolinecolor": "#9aa3ad", "automargin": True, "exponentformat": "power"}
+_AXIS = {"gridcolor": GRID, "zerolinecolor": PLACEBO, "automargin": True, "exponentformat": "power"}
 
 
 def label(text: str, longest: int = 60) -> str:
@@ -55,6 +56,11 @@ def figure(traces: list[Spec], x: Spec, y: Spec, **layout: Any) -> Spec:
 def axis(title: str, is_percent: bool = False, /, **more: Any) -> Spec:
     formats = {"tickformat": ".3~%", "hoverformat": ".3p"} if is_percent else {"hoverformat": ".3~r"}
     return {**_AXIS, **formats, "title": {"text": title, "standoff": 8}, **more}
+
+
+def effect_axis(title: str, of: Row, **more: Any) -> Spec:
+    """`of` has the metric's `is_lift` and `unit`."""
+    return axis(f"{title}, {label(of.unit, 40)}" if of.unit else title, of.is_lift, **more)
 
 
 def named_axis(names: Sequence[str], most: int, **more: Any) -> Spec:

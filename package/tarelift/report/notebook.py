@@ -1,6 +1,7 @@
 """The charts as Plotly figures, for notebooks."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -8,10 +9,19 @@ from plotly.graph_objects import Figure
 from plotly.subplots import make_subplots
 
 from tarelift.errors import InputError, suggest
-from tarelift.report import charts
-from tarelift.report.details import Detail, find_effects, read_details, read_paths
+from tarelift.report import charts, listings, row_charts
+from tarelift.report.details import (
+    Detail,
+    Group,
+    find_rows,
+    read_details,
+    read_groups,
+    read_paths,
+    read_pooled_coverage,
+)
 from tarelift.report.drawing import ADJUSTED, GRID, INK, PLACEBO, RAW, Spec, label, points
-from tarelift.report.outputs import Row, in_memory
+from tarelift.report.filling import fill
+from tarelift.report.outputs import Outputs, Row, in_memory
 from tarelift.report.overview import read_overview, z_score
 
 if TYPE_CHECKING:
@@ -36,60 +46,97 @@ class Plots:
 
     def forest(self, metric: str | None = None, group: str | None = None) -> Figure:
         """A placebo group's experiments and placebos. `group` defaults to the most biased one."""
-        detail = self._with_placebos(metric, group)
-        (drawn,) = detail.groups
-        chart = charts.forest(drawn, detail.level)
-        return _titled(chart, "Placebos beside the experiments", detail, drawn.bias.placebo_group)
+        with self._opened(metric) as (outputs, summary, level):
+            drawn = _group(outputs, summary, group)
+        chart = charts.forest(drawn, level)
+        return _titled(chart, "Placebos beside the experiments", summary, drawn.bias.placebo_group)
 
     def calibration(self, metric: str | None = None, group: str | None = None) -> Figure:
         """How often intervals cover the placebos of one group, or by default of all."""
-        detail = self._with_placebos(metric, group)
-        coverage = detail.coverage if group is None else detail.groups[0].coverage
-        return _titled(charts.calibration(coverage), "Calibration", detail, group)
+        with self._opened(metric) as (outputs, summary, _):
+            drawn = _group(outputs, summary, group)
+            coverage = read_pooled_coverage(outputs, summary.metric) if group is None else drawn.coverage
+        return _titled(charts.calibration(coverage), "Calibration", summary, group)
 
     def estimates(self, metric: str | None = None, experiments: str | Sequence[str] | None = None) -> Figure:
         """Raw, adjusted and shrunk estimates of the given experiment ids, or else of the best claims."""
-        detail = self._detail(metric)
-        rows = detail.compared
-        if experiments is not None:
-            with in_memory(self._tables) as outputs:
+        with self._opened(metric) as (outputs, summary, level):
+            if experiments is None:
+                rows = read_details(outputs, [summary], level)[0].compared
+            else:
                 ids = [experiments] if isinstance(experiments, str) else [str(name) for name in experiments]
-                read_overview(outputs)
-                rows = find_effects(outputs, detail.summary.metric, ids)
-        return _titled(charts.estimates(rows, detail.summary.is_lift), "Claims, corrected", detail)
+                rows = find_rows(outputs, "from judged_effects", summary.metric, ids)
+        if not rows:
+            raise InputError(f"Name the `experiments` of `{summary.metric}` to draw.")
+        return _titled(charts.estimates(rows), "Claims, corrected", summary)
+
+    def segments(self, metric: str | None = None, *, experiment: str, variant: str | None = None) -> Figure:
+        """An experiment's segments, raw and shrunk. `variant` defaults to its first."""
+        with self._opened(metric) as (outputs, summary, level):
+            rows = _of_variant(outputs, listings.segments(level), summary, experiment, variant)
+        chart = fill(row_charts.segments(summary.is_lift), rows, [row.segment for row in rows])
+        return _titled(chart, "Segments", summary, rows[0].experiment_id)
+
+    def looks(self, metric: str | None = None, *, experiment: str, variant: str | None = None) -> Figure:
+        """An experiment's raw estimate at each snapshot. `variant` defaults to its first."""
+        with self._opened(metric) as (outputs, summary, level):
+            rows = _of_variant(outputs, listings.looks(level), summary, experiment, variant)
+        chart = fill(row_charts.looks(summary.is_lift), rows, [str(row.date or "") for row in rows])
+        return _titled(chart, "Looks", summary, rows[0].experiment_id)
 
     def panel(self, metric: str | None = None, experiment: str | None = None) -> Figure:
         """A panel's treated units against their counterfactual. By default, those of the largest estimate."""
-        with_paths = self._tables["panel_paths"]["metric"]
-        detail = self._detail(with_paths[0].as_py() if metric is None and len(with_paths) else metric)
-        name, only = detail.summary.metric, None if experiment is None else str(experiment)
-        with in_memory(self._tables) as outputs:
-            rows = read_paths(outputs, [name], 1, only)[name]
-        if not rows:
-            raise InputError(f"`{name}` has no such estimate from a panel. `.panel_totals` lists them.")
-        return _titled(charts.path(rows), "Observed against counterfactual", detail, rows[0].experiment_id)
+        with self._opened(metric) as (outputs, summary, _):
+            paths = read_paths(outputs, 1, metric, None if experiment is None else str(experiment))
+        if not paths:
+            raise InputError(
+                f"`{summary.metric}` has no such estimate from a panel. `.panel_totals` lists them."
+            )
+        first = paths[0][0]
+        return _titled(charts.path(paths[0]), "Observed against counterfactual", first, first.experiment_id)
+
+    def pairs(self, metric: str | None = None) -> Figure:
+        """How other metrics' true effects, and their noise, correlate with this one's."""
+        detail = self._detail(metric)
+        if not detail.pairs:
+            raise InputError(f"`{detail.summary.metric}` shares too few experiments with any other metric.")
+        return _titled(charts.pairs(detail), "Metrics that move together", detail.summary)
+
+    def backtests(self, metric: str | None = None) -> Figure:
+        """What raw estimates promised and Tarelift predicted, beside what was then measured."""
+        detail = self._detail(metric)
+        if not detail.backtests:
+            raise InputError(
+                f"`{detail.summary.metric}` has no dates, looks, re-runs or holdouts to backtest on."
+            )
+        return _titled(charts.backtests(detail), "Backtests", detail.summary)
+
+    def plans(self, metric: str | None = None) -> Figure:
+        """What a test of each size would gain, by itself and for the traffic that it takes."""
+        detail = self._with_distribution(metric)
+        return _titled(charts.plans(detail), "Gain by size of test", detail.summary)
 
     def simex(self, metric: str | None = None) -> Figure:
         """Percentiles against the noise: solid where simulated, dotted where extrapolated."""
         detail = self._with_distribution(metric)
-        return _titled(charts.simex(detail), "SIMEX curves", detail)
+        return _titled(charts.simex(detail), "SIMEX curves", detail.summary)
 
     def distribution(self, metric: str | None = None) -> Figure:
         """The observed distribution, and the true one with its band."""
         detail = self._with_distribution(metric)
-        return _titled(charts.distribution(detail), "Observed and true effects", detail)
+        return _titled(charts.distribution(detail), "Observed and true effects", detail.summary)
 
     def methods(self, metric: str | None = None, truth: Sequence[float] | None = None) -> Figure:
         """The true distribution by each `distribution_method`. `truth` is a simulation's true effects."""
         detail = self._with_distribution(metric)
         refits = self._refit(detail.summary.metric)
         fits = {method: table["effect"].to_pylist() for method, table in refits.items()}
-        return _titled(charts.methods(detail, fits, truth), "True effects by method", detail)
+        return _titled(charts.methods(detail, fits, truth), "True effects by method", detail.summary)
 
     def policies(self, metric: str | None = None) -> Figure:
         """The expected gain against alpha, and that of the posterior rule."""
         detail = self._with_distribution(metric)
-        return _titled(charts.policies(detail), "Gain by launch rule", detail)
+        return _titled(charts.policies(detail), "Gain by launch rule", detail.summary)
 
     def impact(self, metric: str | None = None, by: Literal["period", "team"] = "period") -> Figure:
         """What launches claimed and likely delivered, by quarter or by team."""
@@ -100,23 +147,21 @@ class Plots:
             raise InputError(
                 f"Impact by {by} needs a `{'date' if by == 'period' else by}` column in the experiments."
             )
-        return _titled(charts.impact(detail, by), f"Impact by {by}", detail)
+        return _titled(charts.impact(detail, by), f"Impact by {by}", detail.summary)
 
-    def _detail(self, metric: str | None, group: str | None = None) -> Detail:
+    @contextmanager
+    def _opened(self, metric: str | None) -> Iterator[tuple[Outputs, Row, float]]:
+        """The tables, the metric's row of the overview, and the level of intervals."""
         with in_memory(self._tables) as outputs:
             overview = read_overview(outputs)
             summaries: dict[Any, Row] = {row.metric: row for row in overview.metrics}
             if metric is not None and metric not in summaries:
                 raise InputError(f"There is no metric `{metric}`. {suggest(str(metric), summaries)}")
-            summary = summaries.get(metric, overview.metrics[0])
-            return read_details(outputs, [summary], overview.level, 1, group)[0]
+            yield outputs, summaries.get(metric, overview.lead), overview.scope.level
 
-    def _with_placebos(self, metric: str | None, group: str | None) -> Detail:
-        detail = self._detail(metric, group)
-        if not detail.groups:
-            where = "" if group is None else f" in a group `{group}`"
-            raise InputError(f"`{detail.summary.metric}` has no placebos{where}. `.bias` lists the groups.")
-        return detail
+    def _detail(self, metric: str | None) -> Detail:
+        with self._opened(metric) as (outputs, summary, level):
+            return read_details(outputs, [summary], level)[0]
 
     def _with_distribution(self, metric: str | None) -> Detail:
         detail = self._detail(metric)
@@ -164,9 +209,29 @@ def plot_study(study: "pd.DataFrame", measure: str | None = None, level: float =
     )
 
 
-def _titled(spec: Spec, title: str, detail: Detail, group: str | None = None) -> Figure:
-    names = [label(name) for name in (detail.summary.metric, group) if name and name not in ("effect", "all")]
+def _group(outputs: Outputs, summary: Row, name: str | None) -> Group:
+    for group in read_groups(outputs, 1, summary.metric, name):
+        return group
+    where = "" if name is None else f" in a group `{name}`"
+    raise InputError(f"`{summary.metric}` has no placebos{where}. `.bias` lists the groups.")
+
+
+def _of_variant(
+    outputs: Outputs, listing: listings.Listing, summary: Row, experiment: str, variant: str | None
+) -> list[Row]:
+    what = f"rows in `.{listing.table}` for"
+    rows = find_rows(outputs, listing.first_rows(), summary.metric, [str(experiment)], what)
+    variants = [row.variant for row in rows]
+    if variant is not None and variant not in variants:
+        raise InputError(f"`{experiment}` has no variant `{variant}`. {suggest(variant, set(variants))}")
+    return [row for row in rows if row.variant == (variant or variants[0])]
+
+
+def _titled(spec: Spec, title: str, of: Row, group: str | None = None) -> Figure:
+    names = [label(name) for name in (of.metric, group) if name and name not in ("effect", "all")]
     text = f"{title}: {', '.join(names)}" if names else title
     heading = {"text": text, "x": 0.01, "y": 1, "yanchor": "top", "pad": {"t": 14}}
     height = spec["layout"]["height"] + 60
-    return Figure(spec).update_layout(template="none", title=heading, margin_t=76, height=height)
+    return Figure(fill(spec, [], [])).update_layout(
+        template="none", title=heading, margin_t=76, height=height
+    )

@@ -17,9 +17,24 @@ Row: TypeAlias = SimpleNamespace
 
 _PREFIX = "tarelift__"
 _NEEDED = (
-    *("effects", "bias", "calibration", "metrics", "impact", "launch_policies", "effect_quantiles"),
-    *("simex_curves", "findings", "panel_paths"),
-    *("experiment_estimates", "placebo_estimates", "input_summary", "input_issues"),
+    *("effects", "bias", "calibration", "placebo_checks", "metrics", "impact", "launch_policies", "plans"),
+    *(
+        "effect_quantiles",
+        "simex_curves",
+        "effect_groups",
+        "findings",
+        "panel_paths",
+        "panel_totals",
+        "looks",
+    ),
+    *(
+        "backtests",
+        "segment_effects",
+        "experiment_estimates",
+        "placebo_estimates",
+        "input_summary",
+        "input_issues",
+    ),
 )
 
 
@@ -33,6 +48,9 @@ class Outputs:
         cursor = self.con.execute(sql, parameters)
         columns = [column[0] for column in cursor.description]
         return [Row(**dict(zip(columns, values, strict=True))) for values in cursor.fetchall()]
+
+    def columns(self, sql: str) -> dict[str, list[Any]]:
+        return self.con.sql(sql).to_arrow_table().to_pydict()
 
     def by_metric(self, sql: str, **parameters: Any) -> dict[str, list[Row]]:
         grouped = defaultdict(list)

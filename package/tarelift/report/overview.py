@@ -1,42 +1,111 @@
-"""What the output tables say about the whole programme."""
+"""What kind of work the tables describe, and the views of them that every part of the report shares."""
 
-from collections import Counter
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Literal
 
 from tarelift.errors import InputError
 from tarelift.report.outputs import Outputs, Row
 
 # The one-sided level of the usual test, two-sided at 5%, which other launch rules are compared with.
 USUAL_ALPHA = 0.025
-# The findings of which each placebo group has one, with their titles, the most pressing first.
+# What a placebo group can show, the most pressing first. All but `too_few` are codes of findings.
 VERDICTS = {
-    "biased": "Biased",
-    "overconfident": "Overconfident",
-    "may_be_biased": "May be biased",
-    "no_sign_of_bias": "No sign of bias",
-    "not_checked": "Not checked",
+    "biased": "biased",
+    "overconfident": "overconfident",
+    "may_be_biased": "may be biased",
+    "no_sign_of_bias": "no sign of bias",
+    "too_few": "too few placebos",
+    "not_checked": "not checked",
 }
 
-_EFFECTS = """
-create or replace temp view judged_effects as
-select effects.*, bias.model is not null as is_adjusted from effects join bias using (metric, placebo_group)
+_SCOPE = """
+from (
+        select count(*) as n_estimates, count(distinct experiment_id) as n_experiments,
+            min(date) as first_date, max(date) as last_date, min(interval_level) as level
+        from effects
+    ),
+    (select count(*) as n_placebos from placebo_estimates),
+    (select count(is_launched) > 0 as has_launches from experiment_estimates),
+    (select count(distinct experiment_id) as n_unknown_launches from input_issues where is_launch_unknown),
+    (select bool_or(is_primary) as has_primary from metrics),
+    (select count(*) > 0 as is_simulated from findings where code = 'simulated_data')
 """
 
-_SCOPE = """
-from (select min(date) as first_date, max(date) as last_date from experiment_estimates),
-    (select count(*) as n_placebos from placebo_estimates),
-    (
-        select
-            count(distinct experiment_id) as n_experiments,
-            count(*) as n_estimates,
-            count(*) filter (not is_adjusted) as n_unadjusted,
-            count(*) filter (0 not between raw_lower and raw_upper) as n_claims,
-            count(*) filter (
-                0 not between raw_lower and raw_upper and 0 between adjusted_lower and adjusted_upper
-            ) as n_overturned
-        from judged_effects
-    )
+# Without a primary metric, the one whose wins launch most often is taken to decide launches.
+_METRICS = """
+create or replace temp table judged_metrics as
+with counted as (
+    select metric, count(*) as n_estimates, count(*) filter (is_win and is_launched) as n_launched_wins
+    from effects group by all
+),
+recorded as (
+    select metric, count(is_launched) > 0 as is_recorded from experiment_estimates group by all
+)
+select
+    metrics.*, modelled_as = 'log ratio' as is_lift, if(higher_is_better, 1, -1) as sign,
+    n_estimates, is_recorded,
+    metric not in (select metric from findings where code = 'no_signal') as has_signal,
+    total.* exclude (metric, team, period, status),
+    best.expected_gain as rule_gain, best.launch_rate as rule_rate, best.false_launch_rate as rule_false_rate,
+    best.break_even_cost, usual.expected_gain as usual_gain, usual.launch_rate as usual_rate,
+    usual.false_launch_rate as usual_false_rate,
+    row_number() over (
+        order by is_primary desc, guardrail is null or not $has_primary, n_launched_wins desc,
+            n_estimates desc, metric
+    ) as metric_rank
+from metrics
+join counted using (metric)
+join recorded using (metric)
+left join (from impact where team = 'all' and period = 'all') as total using (metric)
+left join (from launch_policies where rule = 'posterior') as best using (metric)
+left join (from launch_policies where alpha = $usual) as usual using (metric)
+"""
+
+# `best` is the estimate that conclusions rest on. Studies need not be alike, so theirs is not the shrunk one.
+# `advice` is the variant's decision. Without a primary metric to decide on, it is each metric's own rule.
+_EFFECTS = """
+create or replace temp view judged_effects as
+with staged as (
+    select
+        effects.* replace (
+            if(is_adjusted, adjusted_mean, null) as adjusted_mean,
+            if(is_adjusted, adjusted_lower, null) as adjusted_lower,
+            if(is_adjusted, adjusted_upper, null) as adjusted_upper
+        ),
+        is_adjusted, is_lift, unit, sign, metric_rank, guardrail,
+        coalesce(if({is_studies}, null, shrunk_mean), effects.adjusted_mean, raw_estimate) as best,
+        coalesce(if({is_studies}, null, shrunk_lower), effects.adjusted_lower) as best_lower,
+        coalesce(if({is_studies}, null, shrunk_upper), effects.adjusted_upper) as best_upper,
+        case
+            when is_holdout then 'holdout'
+            when is_running then 'running'
+            when is_recorded and is_launched then 'launched'
+            when experiment_id in (select experiment_id from input_issues where is_launch_unknown)
+                then 'launch unknown'
+            when is_recorded then 'not launched'
+            when is_launched and not {is_studies} then 'best win'
+        end as stage,
+        case
+            when {is_studies} or is_holdout then null
+            when {has_primary} or recommendation is not null then recommendation
+            when has_signal and shrunk_mean is not null
+                then if(sign * shrunk_mean > launch_cost, 'launch', 'do not launch')
+        end as advice
+    from effects
+    join (select metric, placebo_group, model is not null as is_adjusted from bias)
+        using (metric, placebo_group)
+    join judged_metrics using (metric)
+    left join (select experiment_id, variant, recommendation from decisions) using (experiment_id, variant)
+)
+select *,
+    case when best_lower > 0 then 1 when best_upper < 0 then -1 else 0 end as direction,
+    case
+        when direction = 0 then 'unclear'
+        when {is_studies} then if(direction > 0, 'increase', 'decrease')
+        else if(direction = sign, 'helps', 'harms')
+    end as result
+from staged
 """
 
 _GROUPS = """
@@ -47,96 +116,81 @@ with served as (
 nearest as (
     select metric, placebo_group, level, raw_coverage, held_out_coverage from calibration
     where level = (select arg_min(level, (abs(level - $level), level)) from calibration)
+),
+thin as (
+    select distinct metric, placebo_group, true as is_thin from findings
+    where code in ('few_placebos', 'identical_placebos')
 )
 select
-    bias.*, nearest.* exclude (metric, placebo_group), served.n_served, findings.code as verdict,
-    metrics.modelled_as = 'log ratio' as is_lift,
-    (bias_mean > 0) = metrics.higher_is_better as flatters,
+    bias.*, nearest.* exclude (metric, placebo_group), n_served, is_lift, unit, metric_rank,
+    if(is_thin and code = 'no_sign_of_bias', 'too_few', code) as verdict,
     row_number() over (
-        order by list_position($verdicts, verdict), round(findings.size, 6) desc, metric, placebo_group
-    ) as rank
+        order by metric_rank > 1, list_position($verdicts, verdict), round(findings.size, 6) desc, metric,
+            placebo_group
+    ) as group_rank
 from bias
 join served using (metric, placebo_group)
 join findings using (metric, placebo_group)
-join metrics using (metric)
+join judged_metrics using (metric)
 left join nearest using (metric, placebo_group)
-where list_contains($verdicts, findings.code)
-"""
-
-# The metric whose wins launch most often decides launches, so it comes first.
-_METRICS = """
-with launched_wins as (
-    select metric, count(*) filter (is_win and is_launched) as n from effects group by all
-),
-recorded as (
-    select metric, count(is_launched) > 0 as is_recorded from experiment_estimates group by all
-),
-groups as (
-    select metric, count(*) as n_groups, count(*) filter (n_placebos > 0) as n_checked_groups,
-        sum(n_placebos)::bigint as n_placebos
-    from judged_groups group by all
-)
-select
-    metrics.*, modelled_as = 'log ratio' as is_lift, groups.* exclude (metric),
-    is_recorded, metric not in (select metric from findings where code = 'no_signal') as has_signal,
-    total.* exclude (metric, team, period, status),
-    metric in (select metric from findings where code = 'hypothetical_launches') as is_hypothetical,
-    best.rule as best_rule, best.alpha as best_alpha, best.expected_gain as best_gain,
-    best.launch_rate as best_launch_rate, best.false_launch_rate as best_false_rate,
-    usual.expected_gain as usual_gain, usual.launch_rate as usual_launch_rate,
-    usual.false_launch_rate as usual_false_rate
-from metrics
-join launched_wins using (metric)
-join recorded using (metric)
-join groups using (metric)
-join (from impact where team = 'all' and period = 'all') as total using (metric)
-left join (from launch_policies where is_best) as best using (metric)
-left join (from launch_policies where alpha = $usual) as usual using (metric)
-order by launched_wins.n desc, n_experiments desc, metric
-"""
-
-_PROBLEMS = """
-select input, severity, reason, min(fix) as fix, sum(n_rows)::bigint as n_rows from input_issues
-group by input, severity, reason
-order by list_position(['error', 'warning'], severity), sum(n_rows) desc, input, reason limit 10
+left join thin using (metric, placebo_group)
+where list_contains($verdicts, code)
 """
 
 
 @dataclass(frozen=True)
 class Overview:
-    """`metrics` is in reading order. `findings` holds the placebo groups that most need attention."""
+    """`metrics` is in reading order: the primary one, its guardrails, then the rest."""
 
-    level: float
+    kind: Literal["programme", "experiment", "studies"]
     scope: Row
-    first_estimate: Row
     metrics: list[Row]
-    verdicts: Counter[str]
-    findings: list[Row]
-    inputs: list[Row]
-    problems: list[Row]
+
+    @property
+    def lead(self) -> Row:
+        return self.metrics[0]
 
 
 def read_overview(outputs: Outputs) -> Overview:
-    """Also leaves `judged_groups`, each with its verdict and rank, and `judged_effects`."""
-    outputs.rows(_EFFECTS)
+    """Also leaves the views `judged_metrics`, `judged_effects` and `judged_groups`."""
+    _stand_in(outputs)
     (scope,) = outputs.rows(_SCOPE)
     if not scope.n_estimates:
         raise InputError("Tarelift's tables are empty. Fill them with a full `dbt run`.")
-    (first,) = outputs.rows("from judged_effects limit 1")
-    level = first.interval_level
-    outputs.rows(_GROUPS, level=level, verdicts=list(VERDICTS))
-    verdicts = outputs.rows("select verdict, count(*) as n from judged_groups group by all")
-    return Overview(
-        level,
-        scope,
-        first,
-        outputs.rows(_METRICS, usual=USUAL_ALPHA),
-        Counter({row.verdict: row.n for row in verdicts}),
-        outputs.rows("from judged_groups where verdict in $of order by rank limit 10", of=[*VERDICTS][:3]),
-        outputs.rows("from input_summary where n_rows > 0 order by input"),
-        outputs.rows(_PROBLEMS),
-    )
+    kind = _kind(scope)
+    outputs.rows(_METRICS, usual=USUAL_ALPHA, has_primary=scope.has_primary)
+    outputs.rows(_EFFECTS.format(is_studies=kind == "studies", has_primary=scope.has_primary))
+    outputs.rows(_GROUPS, level=scope.level, verdicts=list(VERDICTS))
+    return Overview(kind, scope, outputs.rows("from judged_metrics order by metric_rank"))
+
+
+def _kind(scope: Row) -> Literal["programme", "experiment", "studies"]:
+    """Work is taken for studies where nothing speaks of launches, and much of it went into placebos."""
+    if scope.n_experiments == 1:
+        return "experiment"
+    speaks_of_launches = scope.has_launches or scope.n_unknown_launches or scope.has_primary
+    return "programme" if speaks_of_launches or 2 * scope.n_placebos < scope.n_estimates else "studies"
 
 
 def z_score(level: float) -> float:
     return NormalDist().inv_cdf((1 + level) / 2)
+
+
+def _stand_in(outputs: Outputs) -> None:
+    """Empty views for the tables that no fit makes yet."""
+    tables = {
+        "decisions": (
+            "experiment_id variant metric recommendation reason",
+            "prob_best prob_guardrails_hold expected_gain value_of_waiting",
+        ),
+        "metric_pairs": (
+            "metric other_metric",
+            "n_experiments effect_correlation effect_correlation_lower "
+            "effect_correlation_upper noise_correlation slope",
+        ),
+    }
+    for name, (texts, numbers) in tables.items():
+        columns = [f"null::text as {own}" for own in texts.split()] + [
+            f"null::double as {own}" for own in numbers.split()
+        ]
+        outputs.rows(f"create temp view if not exists {name} as select {', '.join(columns)} where false")

@@ -1,32 +1,22 @@
 """Assemble the report: one HTML file that needs nothing else."""
 
-import gzip
 import json
-from base64 import b64encode
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from tarelift.report import answers, listings, sections, wording
-from tarelift.report.details import Detail, list_effects, list_groups, read_details
-from tarelift.report.drawing import column
-from tarelift.report.outputs import Outputs, Row, in_database
-from tarelift.report.overview import Overview, read_overview
+from tarelift.report import row_charts
+from tarelift.report.answers.opening import read_opening
+from tarelift.report.listings import listings
+from tarelift.report.outputs import Outputs, in_database
+from tarelift.report.overview import read_overview
+from tarelift.report.packing import pack, pack_listing
+from tarelift.report.parts import Key, parts
+from tarelift.report.rendering import render
 
 MAX_BYTES = 10_000_000
-# How much a page holds. Groups and experiments are shared among its metrics.
-_ROOM = {
-    "metrics": 5000,
-    "charted": 300,
-    "drawn_groups": 300,
-    "groups": 3000,
-    "experiments": 20_000,
-    "issues": 1000,
-}
-_MOST_DRAWN_GROUPS = 20
+# Of the room that is left, the share that the experiments may take, and then each other table in turn.
+_EFFECTS_SHARE, _TABLE_SHARE = 0.85, 0.2
 
 
 def write_report(database: Path | str, out: Path | str, schema: str | None = None) -> None:
@@ -39,10 +29,7 @@ def write_report(database: Path | str, out: Path | str, schema: str | None = Non
 
 
 def write_page(outputs: Outputs, out: Path) -> None:
-    overview, room = read_overview(outputs), _ROOM
-    # Only very long names overfill a page.
-    while len(page := _render_page(outputs, overview, room).encode()) >= MAX_BYTES:
-        room = {name: (most + 1) // 2 for name, most in room.items()}
+    page = _render_page(outputs).encode()
     out.parent.mkdir(parents=True, exist_ok=True)
     # Written beside the old page and then swapped in, so that a failed write leaves that one whole.
     try:
@@ -56,117 +43,43 @@ def write_page(outputs: Outputs, out: Path) -> None:
         raise OSError(f"Can't write {out}: {error.strerror}.") from error
 
 
-def render_answers(overview: Overview, footer: str) -> str:
-    """The top of the page, for a notebook."""
-    return _render(
-        "notebook.html", scope=answers.scope(overview), answers=answers.answers(overview), footer=footer
-    )
+def _render_page(outputs: Outputs) -> str:
+    overview = read_overview(outputs)
+    tables = listings(outputs, overview)
+    sizes = {
+        name: outputs.rows(f"select count(*) as n from {own.source}")[0].n for name, own in tables.items()
+    }
+    values = {
+        "opening": read_opening(outputs, overview),
+        "overview": overview,
+        "sizes": sizes,
+        "blank_charts": row_charts.of_an_experiment(),
+    }
+    scripts = [_script(("plotly",), _packed_plotly())]
+    room = MAX_BYTES - 1 - len(render("page.html", **values, scripts=scripts).encode())
+    for name, listing in tables.items():
+        if sizes[name]:
+            share = _EFFECTS_SHARE if name == "effects" else _TABLE_SHARE
+            scripts.append(
+                _script(("table", name), pack_listing(outputs, listing, sizes[name], int(share * room)))
+            )
+            room -= len(scripts[-1])
+    for key, html in parts(outputs, overview):
+        script = _script(key, pack(html))
+        if len(script) > room:
+            break
+        scripts.append(script)
+        room -= len(script)
+    return render("page.html", **values, scripts=scripts)
 
 
-def _render_page(outputs: Outputs, overview: Overview, room: dict[str, int]) -> str:
-    from plotly.offline import get_plotlyjs
-
-    listed, charted = overview.metrics[: room["metrics"]], overview.metrics[: room["charted"]]
-    names = column(charted, "metric")
-    n_drawn = min(max(room["drawn_groups"] // len(charted), 2), _MOST_DRAWN_GROUPS)
-    n_effects, n_groups = column(charted, "n_experiments"), column(charted, "n_groups")
-    effects = list_effects(outputs, names, _fair_share(n_effects, room["experiments"]))
-    groups = list_groups(outputs, names, _fair_share(n_groups, room["groups"]))
-    all_groups = sum(column(overview.metrics, "n_groups"))
-    issues = outputs.rows(_ISSUES, most=room["issues"])
-    return _render(
-        "page.html",
-        scope=answers.scope(overview),
-        answers=answers.answers(overview),
-        names=names,
-        sections=[
-            _pack(_section(detail, effects[detail.summary.metric], groups[detail.summary.metric]))
-            for detail in read_details(outputs, charted, overview.level, n_drawn)
-        ],
-        metrics=listed,
-        issues=issues,
-        listings=_pack({"metrics": listings.metrics(listed), "issues": listings.issues(issues)}),
-        left_out=_left_out(
-            ("metrics have charts", len(charted), len(overview.metrics), "metrics"),
-            ("metrics are listed", len(listed), len(overview.metrics), "metrics"),
-            ("estimates are listed", sum(map(len, effects.values())), overview.scope.n_estimates, "effects"),
-            ("placebo groups are listed", sum(map(len, groups.values())), all_groups, "bias"),
-            ("input problems are listed", len(issues), issues[0].n if issues else 0, "input_issues"),
-        ),
-        plotly=get_plotlyjs(),
-    )
-
-
-# Taking the rows of each reason in turn keeps a rare reason from being crowded out.
-_ISSUES = """
-select * exclude (row_as_given), count(*) over () as n from input_issues
-order by row_number() over (partition by reason order by input, source, row_id), severity, reason
-limit $most
-"""
-
-
-def _section(detail: Detail, effects: list[Row], groups: list[Row]) -> dict[str, Any]:
-    """The section's HTML, with the figures and tables that its elements refer to by number."""
-    metric, figures = detail.summary, []
-
-    def place(panel: sections.Panel) -> int:
-        figures.append(panel.figure)
-        return len(figures) - 1
-
-    is_pooled = metric.n_checked_groups > len(detail.groups)
-    html = _render(
-        "metric.html",
-        metric=metric,
-        place=place,
-        key_figures=sections.key_figures(metric),
-        drawn_groups=[(one.bias, sections.group_panels(detail, one, is_pooled)) for one in detail.groups],
-        estimates=sections.estimates_panel(detail),
-        paths=sections.path_panels(detail),
-        distribution=sections.distribution_panels(detail),
-        decisions=sections.impact_panels(detail) + sections.policy_panel(detail),
-        has_dates=any(row.period != "all" for row in detail.impact),
-        n_effects=len(effects),
-        n_groups=len(groups),
-    )
-    tables = {"experiments": listings.experiments(effects), "groups": listings.groups(groups)}
-    return {"html": html, "figures": figures, "listings": tables}
-
-
-def _fair_share(sizes: list[int], room: int) -> int:
-    """The most rows that any metric may have, when small ones pass their spare room to the rest."""
-    for n_done, size in enumerate(sorted(sizes)):
-        if size > (most := room // (len(sizes) - n_done)):
-            return max(most, 1)
-        room -= size
-    return max(sizes)
-
-
-def _left_out(*parts: tuple[str, int, int, str]) -> list[str]:
-    return [
-        f"{shown:,} of {n:,} {what} (all are in tarelift__{table})"
-        for what, shown, n, table in parts
-        if shown < n
-    ]
-
-
-def _pack(content: dict[str, Any]) -> str:
-    """Compressed, so that hundreds of metrics fit. In base64, no name can end the script that holds it."""
-    text = json.dumps(content, separators=(",", ":"), allow_nan=False)
-    return b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
-
-
-def _render(template: str, **values: Any) -> str:
-    return _templates().get_template(template).render(values)
+def _script(key: Key, packed: str) -> str:
+    """As ASCII, whose length is its size."""
+    return render("script.html", key=json.dumps(key), packed=packed)
 
 
 @cache
-def _templates() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("tarelift.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"shorten": wording.shorten, "count": wording.count, "commas": "{:,}".format}
-    return environment
+def _packed_plotly() -> str:
+    from plotly.offline import get_plotlyjs
+
+    return pack(get_plotlyjs())

@@ -2,6 +2,8 @@
 
 from math import floor, log10
 
+from tarelift.report.outputs import Row
+
 MISSING = "\N{EN DASH}"
 _LONGEST_NAME = 200
 
@@ -25,8 +27,10 @@ def number(value: float | None, is_lift: bool = False, sign: str = "+", beside: 
     return text.replace("-", "\N{MINUS SIGN}") + "%" * is_lift
 
 
-def size(value: float | None, is_lift: bool = False) -> str:
-    return number(value, is_lift, sign="-")
+def amount(value: float | None, of: Row, sign: str = "+") -> str:
+    """With its unit. `of` has its metric's `is_lift` and `unit`."""
+    unit = f" {shorten(of.unit, 40)}" if of.unit and not of.is_lift else ""
+    return number(value, of.is_lift, sign) + unit
 
 
 def interval(lower: float | None, upper: float | None, is_lift: bool = False, sign: str = "+") -> str:
@@ -35,8 +39,10 @@ def interval(lower: float | None, upper: float | None, is_lift: bool = False, si
     return f"{number(lower, is_lift, sign, upper)} to {number(upper, is_lift, sign, lower)}"
 
 
-def ranged(value: float, lower: float | None, upper: float | None, is_lift: bool) -> str:
-    return f"{number(value, is_lift)} ({interval(lower, upper, is_lift)})".removesuffix(" ()")
+def ranged(row: Row, field: str, prefix: str = "") -> str:
+    """A row's amount with its interval, whose fields start with `prefix`, or else with the amount's name."""
+    lower, upper = (getattr(row, f"{prefix or field}_{end}") for end in ("lower", "upper"))
+    return f"{amount(getattr(row, field), row)} ({interval(lower, upper, row.is_lift)})".removesuffix(" ()")
 
 
 def chance(value: float | None) -> str:
@@ -74,3 +80,14 @@ def named(name: str) -> str:
 
 def arm(experiment_id: str, variant: str) -> str:
     return experiment_id if variant == "treatment" else f"{experiment_id} / {variant}"
+
+
+def listed(names: list[str], most: int = 4) -> str:
+    """As in `a, b and c`."""
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:].rstrip('.')}."

@@ -15,7 +15,7 @@ import yaml
 
 from tarelift import __version__
 from tarelift.errors import InputError
-from tarelift.report.answers import as_text
+from tarelift.report.answers.opening import as_text, read_opening
 from tarelift.report.outputs import in_database, open_database
 from tarelift.report.overview import read_overview
 from tarelift.report.page import write_report
@@ -167,7 +167,8 @@ def _sources(given: Namespace) -> None:
 
 def _print_summary(database: Path, schema: str | None) -> None:
     with in_database(database, schema) as outputs:
-        print(as_text(read_overview(outputs), min(shutil.get_terminal_size((100, 0)).columns, 100)))
+        opening = read_opening(outputs, read_overview(outputs))
+    print(as_text(opening, min(shutil.get_terminal_size((100, 0)).columns, 100)))
     print(f"\nThe tables are in {database.resolve()}")
 
 

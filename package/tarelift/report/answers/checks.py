@@ -1,0 +1,113 @@
+"""Which corrections were made, and whether the corrected numbers came true."""
+
+from tarelift.findings import FINDINGS
+from tarelift.report.answers.answer import Answer, Line, address, on
+from tarelift.report.outputs import Outputs, Row
+from tarelift.report.overview import Overview
+from tarelift.report.wording import amount, count, listed, named, ranged, sentence, share
+
+_MOST_BACKTESTS = 5
+# The findings that are corrections, each with what it corrects for.
+_HABITS = {
+    "early_stopping": "early stopping",
+    "missing_losers": "missing losers",
+    "groups_differ": "unlike teams or dates",
+    "effects_follow_std_error": "the size of tests",
+    "errors_grow_with_lift": "errors that grow with the lift",
+    "noisy_std_errors": "noisy standard errors",
+    "wild_errors": "wild errors",
+    "related_metrics": "what other metrics show",
+}
+CHECKS = {
+    "reruns": "re-runs",
+    "looks": "half-way looks",
+    "later_experiments": "later experiments",
+    "holdout": "holdout",
+}
+OUTCOMES = {
+    "holds": "held",
+    "unclear": "missed narrowly",
+    "overstated": "promised too much",
+    "understated": "promised too little",
+    "too_sure": "was too sure",
+}
+
+_STAGES = "select count(adjusted_mean) as n_adjusted, count(shrunk_mean) as n_shrunk from judged_effects"
+_FOUND = """
+select code, count(*) as n, any_value(size) filter (metric_rank = 1) as size,
+    bool_or(metric_rank = 1) as is_lead
+from findings join judged_metrics using (metric) where code in $codes group by all order by code
+"""
+_BACKTESTS = """
+select backtests.*, is_lift, unit from backtests join judged_metrics using (metric) where verdict is not null
+order by metric_rank > 1, verdict in ('holds', 'unclear'), metric_rank, check_name, holdout_id
+"""
+
+
+def corrections(outputs: Outputs, overview: Overview) -> Answer:
+    (stages,), lead, n = outputs.rows(_STAGES), overview.lead, overview.scope.n_estimates
+    made, lines = [], []
+
+    def some(n_done: int) -> str:
+        return (
+            f"{n_done:,} of {n:,} estimates" if n_done < n else "every estimate" if n > 1 else "the estimate"
+        )
+
+    if stages.n_adjusted:
+        made.append("bias")
+        lines.append(Line(f"Bias was removed from {some(stages.n_adjusted)}, and intervals allow for it."))
+    if not stages.n_shrunk:
+        lines.append(Line("Nothing was shrunk: it takes five experiments on a metric to take the luck out."))
+    elif overview.kind == "studies":
+        lines.append(
+            Line("The tables also shrink each study towards the others. That suits only like studies.")
+        )
+    else:
+        made.append("luck")
+        lines.append(Line(f"Luck was taken out of {some(stages.n_shrunk)}, by the effects that are usual."))
+        for row in outputs.rows(_FOUND, codes=list(_HABITS)):
+            made += [_HABITS[row.code]] * row.is_lead
+            where = on(lead, overview) if row.is_lead else f" on {count(row.n, 'other metric')}"
+            moved = f", which moved the total by {amount(row.size, lead)}" if row.size else ""
+            lines.append(
+                Line(sentence(FINDINGS[row.code].message + where + moved), address("findings", code=row.code))
+            )
+    headline = (
+        f"Estimates were corrected for {listed(made, 9)}." if made else "Nothing: estimates are as given."
+    )
+    return Answer("What was corrected?", headline, lines, Line("See the findings", address("findings")))
+
+
+def backtests(outputs: Outputs, overview: Overview) -> Answer:
+    question, rows = "Did the numbers come true?", outputs.rows(_BACKTESTS)
+    if not rows:
+        advice = Line(
+            "Give dates, earlier looks, re-runs or holdouts, and predictions are checked against them."
+        )
+        return Answer(question, "Unknown: nothing could be backtested.", [advice], Line(""))
+    failed = [row for row in rows if row.verdict not in ("holds", "unclear")]
+    n_held, tally = sum(row.verdict == "holds" for row in rows), count(len(rows), "backtest")
+    headline = f"{n_held:,} of {tally} held, and none failed."
+    if failed:
+        headline = f"{len(failed):,} of {tally} failed."
+    elif n_held == len(rows):
+        headline = f"All {tally} held." if n_held > 1 else "The one backtest held."
+    shown = [row for row in rows if row.metric == overview.lead.metric or row in failed[:_MOST_BACKTESTS]]
+    lines = [
+        Line(backtest(row, on(row, overview)), address("backtests", metric=row.metric))
+        for row in shown[:_MOST_BACKTESTS]
+    ]
+    is_alarm = any(row.metric == overview.lead.metric for row in failed)
+    return Answer(
+        question, headline, lines, Line("See the backtests", address("backtests")), is_alarm=is_alarm
+    )
+
+
+def backtest(row: Row, where: str = "") -> str:
+    check = f"the holdout {named(row.holdout_id)}" if row.holdout_id else CHECKS[row.check_name]
+    text = f"Against {check}{where}, the forecast {OUTCOMES[row.verdict]}"
+    if row.verdict == "too_sure" or row.predicted_total is None:
+        return f"{text}: its intervals covered {share(row.coverage)} of {count(row.n, 'result')}."
+    claim = "" if row.claimed_total is None else f" Raw estimates promised {amount(row.claimed_total, row)}."
+    predicted = ranged(row, "predicted_total", "predicted")
+    return f"{text}: it said {predicted}, and {amount(row.realised_total, row)} came.{claim}"
