@@ -47,8 +47,9 @@ def softmax(log_mass: Floats) -> Floats:
 
 def median(values: Floats) -> float:
     """Of at least one value, and no NaN. NumPy's takes five times as long on a few."""
-    ordered, n = np.sort(values), len(values)
-    return (ordered[(n - 1) // 2] + ordered[n // 2]) / 2
+    middle = [(len(values) - 1) // 2, len(values) // 2]
+    low, high = np.partition(values, middle)[middle].tolist()
+    return (low + high) / 2
 
 
 def quantiles(values: Floats, probabilities: Floats | float) -> Any:

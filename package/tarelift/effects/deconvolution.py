@@ -75,7 +75,7 @@ def _deconvolve(
         bins.mean(weight) * bins.count,
         bins.count * corpus.independence,
     )
-    order = _order(estimate)
+    order = _order(estimate + cells.zero)
     ordered = corpus.estimate.take(order)
     at_one = _weighted_quantiles(ordered, weight.take(order)) / unit
     ranks = (np.array([1, 1 + level, 1 - level]) / 2 * len(distribution.draws)).astype(int)
@@ -116,11 +116,11 @@ def _fit_standard(
 
 
 def _order(values: Floats) -> Ints:
-    """`np.argsort`, but for values that differ in their last few bits alone. Those bits are given each
-    value's place, since a plain sort takes a fifth of the time."""
-    last = (1 << len(values).bit_length()) - 1
-    tagged = values.view(np.int64) & ~last | np.arange(len(values))
-    return np.sort(tagged.view(float)).view(np.int64) & last
+    """`np.argsort`, in half the time for many values: a radix sort of rough ranks leaves it little to do."""
+    rough = np.arcsinh(values)
+    rough -= rough.min()
+    order = (rough * (65535 / (rough.max() + 1e-300))).astype(np.uint16).argsort(kind="stable")
+    return order.take(values.take(order).argsort(kind="stable"))
 
 
 def _weighted_quantiles(values: Floats, weight: Floats) -> Floats:

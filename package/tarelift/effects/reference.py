@@ -25,7 +25,8 @@ from tarelift.effects.likelihood import Likelihood
 from tarelift.effects.standard_shapes import standard_shapes
 
 _N_DRAWS = 256
-_N_PROPOSALS = 640
+# A large corpus's posteriors are nearly normal, so their weights are nearly even and fewer proposals will do.
+_N_PROPOSALS, _FEWER_PROPOSALS, SMALL_CORPUS = 640, 320, 150
 _N_STRATA = 13
 # Gains in log posterior, and a length in prior sds.
 _CLOSE_ENOUGH, _TRUSTED, _LONGEST_STEP = 0.1, 0.3, 1.6
@@ -87,7 +88,7 @@ def fit_reference(likelihood: Likelihood, situation: Situation, is_normal_only: 
     fits, log_evidence, log_prior = _fit_candidates(likelihood, situation, is_normal_only)
     # The truth is seldom any one candidate, so differences in evidence are taken at less than face value.
     share = softmax(log_prior + tuning.CREDENCE * (log_evidence - log_prior))
-    chosen = _systematic(share, _N_PROPOSALS)
+    chosen = _systematic(share, _N_PROPOSALS if situation.n < SMALL_CORPUS else _FEWER_PROPOSALS)
     cdfs, weights, offset = [], [], 0
     for fit in fits:
         at = slice(*chosen.searchsorted([offset, offset + len(fit.xi)]))

@@ -12,9 +12,10 @@ from tarelift.arrays import Bools, Floats, blocks
 from tarelift.effects.cell_posterior import CellPosterior, Tested
 from tarelift.effects.corpus import Corpus
 from tarelift.effects.distribution import EffectDistribution
+from tarelift.effects.reference import SMALL_CORPUS
 
 # A large corpus pins its distribution down, so one draw in this many will do.
-_THIN, _SMALL_CORPUS = 4, 150
+_THIN = 4
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def shrink(
     """`critical` is the size at which an estimate is significant, and `shift_variance` the posterior variance
     from bias that others share. `is_totalled` marks rows of the fitted corpus, and is None for new ones."""
     cells, trends, n = distribution.cells, distribution.trends, len(corpus.estimate)
-    thinned = slice(None) if distribution.n_experiments < _SMALL_CORPUS else slice(_THIN // 2, None, _THIN)
+    thinned = slice(None) if distribution.n_experiments < SMALL_CORPUS else slice(_THIN // 2, None, _THIN)
     draws = distribution.averaged().draws if is_totalled is None else distribution.draws[thinned]
     draws, ends = draws + cells.tail_mass, np.array([1 - level, 1 + level]) / 2
     ratio, offset = trends.place(corpus.planned, corpus.covariates)

@@ -8,6 +8,7 @@ from tarelift.effects.likelihood import Likelihood
 
 # The odds, against no effect anywhere, that a corpus must reach: the usual 5%.
 _ODDS = 20
+_STEPS = np.linspace(-4, 4, 33)[:, None]
 
 
 def has_signal(log_evidence: float, likelihood: Likelihood, corpus: Corpus, bins: Bins, unit: float) -> bool:
@@ -16,7 +17,7 @@ def has_signal(log_evidence: float, likelihood: Likelihood, corpus: Corpus, bins
     # What the doubts add is worked out for normal errors, of the estimates that aren't wild.
     y = bins.estimate - cells.zero
     y = y if corpus.stretch.shape[1] == 1 else np.clip(y, -3 * np.sqrt(rated), 3 * np.sqrt(rated))
-    steps = np.linspace(-4, 4, 33)[:, None]
+    steps = _STEPS if corpus.noise_variance_sd else np.zeros((1, 1))
     variance = np.maximum(rated + steps * corpus.noise_variance_sd / unit**2, rated / 100)
     precision, pull = (1 / variance) @ count, (y / variance) @ count
     shift = (corpus.shift_sd / unit) ** 2
