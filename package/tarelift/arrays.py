@@ -92,6 +92,15 @@ def invert_cdf(points: Floats, cdf: Floats, probabilities: Floats) -> Floats:
     return np.array([np.interp(probabilities, row, points) for row in cdf])
 
 
+def quantile_by_row(points: Floats, cdf: Floats, probability: float) -> Floats:
+    """One quantile of each of many such CDFs."""
+    row, above = np.arange(len(cdf)), (cdf >= probability).argmax(axis=1)
+    above = np.where(cdf[:, -1] < probability, len(points) - 1, np.maximum(above, 1))
+    low, high = cdf[row, above - 1], cdf[row, above]
+    share = ((probability - low) / np.maximum(high - low, 1e-300)).clip(0.0, 1.0)
+    return points[above - 1] + share * (points[above] - points[above - 1])
+
+
 def squared_sums(outer: Ints, inner: Ints, values: Floats, n_outer: int) -> Floats:
     """For each outer code: the values are summed within each inner code, and those sums' squares summed."""
     width = inner.max(initial=0) + 1

@@ -14,8 +14,12 @@ class Rowwise:
     """A record whose arrays share their first axis."""
 
     def take(self, rows: Any) -> Self:
-        fields = vars(self).items()
-        return replace(self, **{name: x[rows] for name, x in fields if isinstance(x, np.ndarray)})
+        # On arrays with short last axes, `take` is several times as fast as indexing.
+        is_places = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
+        arrays = {name: x for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+        return replace(
+            self, **{name: x.take(rows, 0) if is_places else x[rows] for name, x in arrays.items()}
+        )
 
 
 @dataclass(frozen=True)
@@ -104,7 +108,10 @@ def weighted_mean(group: Ints, values: Floats, weight: Floats, n_groups: int) ->
 def group_quantile(group: Ints, values: Floats, n_groups: int, probability: float) -> Floats:
     """The value at or below that rank, but a median lies between two. 0 for an empty group."""
     count = np.bincount(group, minlength=n_groups)
-    ordered = np.append(values[np.lexsort((values, group))], 0)
+    # Twice as fast as `lexsort`, since small codes get a radix sort.
+    order = values.argsort()
+    order = order[group[order].astype(np.min_scalar_type(n_groups)).argsort(kind="stable")]
+    ordered = np.append(values[order], 0)
     rank, start = (count - 1) * probability, np.cumsum(count) - count
     ranks = np.floor(rank), np.ceil(rank) if probability == 0.5 else np.floor(rank)
     low, high = (ordered[np.where(count > 0, start + end.astype(np.int64), -1)] for end in ranks)

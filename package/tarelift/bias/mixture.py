@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from tarelift.arrays import Floats, log_sum, normal_pdf
+from tarelift.arrays import Floats, log_sum, normal_pdf, quick_normal_cdf
 
 _MAX_STEPS = 60
 
@@ -52,21 +52,24 @@ class Mixtures:
     def _quantile(self, probability: float, moments: tuple[Floats, Floats]) -> Floats:
         """Halley's method on the normal score of the CDF, which is nearly linear, kept in a bracket."""
         target, (centre, spread) = ndtri(probability), moments
+        if self.weight.shape[1] == 1:
+            return centre + target * spread
         # Cantelli's inequality bounds any distribution's quantile by its moments.
         low = centre - spread * np.sqrt((1 - probability) / probability)
         high = centre + spread * np.sqrt(probability / (1 - probability))
         x, result, rows = centre + target * spread, np.empty_like(centre), np.arange(len(centre))
         weight, mean, inverse = self.weight, self.mean, 1 / self.sd
+        peak = weight * inverse
         for _ in range(_MAX_STEPS):
             z = (x[:, None] - mean) * inverse
-            score = ndtri(np.clip(np.vecdot(weight, ndtr(z)), 1e-300, 1 - 1e-16))
-            heights = weight * inverse * np.exp(-0.5 * z * z)
+            score = ndtri(np.vecdot(weight, quick_normal_cdf(z)).clip(1e-300, 1 - 1e-16))
+            heights = peak * np.exp(-0.5 * z * z)
             density = np.maximum(np.vecdot(heights, np.ones(z.shape[1])), 1e-100)
             low, high = np.where(score < target, x, low), np.where(score < target, high, x)
             miss = target - score
             step = miss * np.exp(-0.5 * score**2) / density
             bend = (miss * score - step * np.vecdot(heights, z * inverse) / density) / 2
-            x = x + step / (1 + np.clip(bend, -0.5, 0.5))
+            x = x + step / (1 + bend.clip(-0.5, 0.5))
             is_inside = (x >= low) & (x <= high)
             result[rows] = x = np.where(is_inside, x, (low + high) / 2)
             # Convergence is cubic, so where the score is nearly straight this step has all but finished.
@@ -74,8 +77,8 @@ class Mixtures:
             if not go_on.any():
                 break
             if not go_on.all():
-                rows, x, low, high, weight, mean, inverse = (
-                    part[go_on] for part in (rows, x, low, high, weight, mean, inverse)
+                rows, x, low, high, weight, mean, inverse, peak = (
+                    part.compress(go_on, axis=0) for part in (rows, x, low, high, weight, mean, inverse, peak)
                 )
         return result
 

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from numpy.polynomial import legendre
 
-from tarelift.arrays import Floats, Ints, invert_cdf
+from tarelift.arrays import Floats, Ints, quantile_by_row
 from tarelift.bias.batches import Rowwise
 
 _PROBES = (np.arange(12) + 0.5) / 12
@@ -48,7 +48,8 @@ class ScaleRange(Rowwise):
     def quantiles(self, mass: Floats, probabilities: Floats) -> Floats:
         """Quantiles of the scale, from the polynomial through the nodes' posterior masses."""
         cdf = np.matmul(mass[:, None, :], _rule(mass.shape[1])[2])[:, 0]
-        return self.base[:, None] * np.sinh(self._at(invert_cdf(_FINE, cdf, probabilities)))
+        shares = np.column_stack([quantile_by_row(_FINE, cdf, probability) for probability in probabilities])
+        return self.base[:, None] * np.sinh(self._at(shares))
 
 
 def bracket(

@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 
 from tarelift import tuning
-from tarelift.arrays import Floats, Ints, ramp
+from tarelift.arrays import Floats, Ints, quantile_by_row
 from tarelift.effects.grid import EffectGrid
 from tarelift.effects.standard_shapes import standard_shapes
 
@@ -133,9 +133,7 @@ def typical_effect_prior(cells: EffectGrid, cdf: Floats, variance: Floats, situa
 
     It is bounded, so data that say otherwise soon overrule it. A spike at zero has said it already.
     """
-    row, cell = np.arange(len(cdf)), np.maximum((cdf >= 0.5).argmax(axis=1), 1) - 1
-    low, high = cdf[row, cell], cdf[row, cell + 1]
-    median = cells.edges[cell] - cells.zero + cells.widths[cell] * ramp(0.5, low, high + 1e-15)
+    median = quantile_by_row(cells.edges - cells.zero, cdf, 0.5)
     closeness = np.exp(-0.5 * median**2 / (tuning.NEAR_ZERO**2 * np.abs(variance) + 1e-12))
     odds = tuning.NEAR_ZERO_ODDS / (1 + (tuning.FEW_FOR_SHAPE / situation.n) ** 2)
     return 1 + odds * closeness * (cdf[:, cells.zero_cell + 1] - cdf[:, cells.zero_cell] < 0.02)
