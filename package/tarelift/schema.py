@@ -123,9 +123,9 @@ COUNTS = tuple(arm + part for arm in (*ARMS, "") for part in ("n", "conversions"
 NAMES = (*TEXTS, *FLAGS, *NUMBERS, "date", "snapshot")
 
 # Columns that opening a file adds: its path, each row's number and line, the text of a ragged row that fits
-# no column (NULL in a sound row), and whether the separator hints at decimal commas.
-SOURCE, ROW, LINE, REMAINDER, SEMICOLONS = BOOKKEEPING = tuple(
-    f"tarelift__{name}" for name in ("source", "row", "line", "remainder", "semicolons")
+# no column (NULL in a sound row), whether the separator hints at decimal commas, and its headers in order.
+SOURCE, ROW, LINE, REMAINDER, SEMICOLONS, HEADERS = BOOKKEEPING = tuple(
+    f"tarelift__{name}" for name in ("source", "row", "line", "remainder", "semicolons", "headers")
 )
 
 

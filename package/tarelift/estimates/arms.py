@@ -58,17 +58,6 @@ def from_arms(steps: Steps, shape: Shape, headers: Mapping[str, str], settings: 
             fault.where(~is_counts) for fault in _arm_faults(control, treatment, effects[-1], settings)
         ]
     effect = effects[0] if len(effects) == 1 else Effect(*map(is_counts.ifelse, *effects))
-    if "platform_lift" in rows:
-        lift = formulas.compare(control, treatment, "lift")
-        faults.append(
-            Fault(
-                (rows.platform_lift - lift.estimate).abs() > lift.std_error / 10,
-                "platform's lift differs from that of the arms",
-                "The arms were used, which undoes a prior. Under CUPED they understate the error: "
-                "map the platform's estimate and interval in `tarelift_columns` instead of the preset.",
-                "warning",
-            )
-        )
     return RowEffect(effect, faults, extras)
 
 

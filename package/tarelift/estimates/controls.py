@@ -8,14 +8,14 @@ from tarelift.estimates.faults import Fault
 from tarelift.schema import control_names
 from tarelift.settings import Settings
 
-_COMPARISON = ("experiment_id", "placebo_id", "metric", "segment", "snapshot")
+COMPARISON = ("experiment_id", "placebo_id", "metric", "segment", "snapshot")
 
 
 def beside_controls(
     rows: ibis.Table, parts: Sequence[str], settings: Settings
 ) -> tuple[ibis.Table, list[Fault]]:
     """Adds `control_*` and `treatment_*` for each of `parts`. A control's own row is compared with itself."""
-    comparison = ibis.window(group_by=[name for name in _COMPARISON if name in rows])
+    comparison = ibis.window(group_by=[name for name in COMPARISON if name in rows])
     if settings.control_variant is None and "is_control" in rows:
         is_control = rows.is_control
     else:

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from tarelift import schema
 from tarelift.errors import InputError, suggest
-from tarelift.estimates.presets import PRESETS
+from tarelift.estimates.presets.registry import PRESETS
 from tarelift.estimates.shapes import Shape, arm_columns
 from tarelift.io.cells import CellReader
 

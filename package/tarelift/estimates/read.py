@@ -10,6 +10,7 @@ import duckdb
 import ibis
 
 from tarelift.errors import InputError, refuse_url_with_secret
+from tarelift.estimates.presets.registry import PRESETS
 from tarelift.estimates.rows import to_rows
 from tarelift.estimates.typed_columns import known_headers
 from tarelift.io import limits
@@ -75,7 +76,8 @@ def read_rows(
         raise unreadable(source, error) from None
     if role == "placebos" and settings.placebos is not None and settings.placebos == settings.experiments:
         flag = settings.columns.experiments.get("is_placebo", "is_placebo")
-        if flag and CellReader(table, settings, source).find(flag):
+        is_marked = settings.preset and PRESETS[settings.preset].holds_placebos
+        if is_marked or (flag and CellReader(table, settings, source).find(flag)):
             # Both settings name one combined table, whose placebos came with the experiments.
             return to_rows(table, "experiments", source, settings).limit(0)
     return to_rows(table, role, source, settings, metric)

@@ -97,6 +97,7 @@ def to_rows(
     columns |= _identity(rows, role, metric, is_of_arms=shape.is_per_arm or typed.preset is not None)
     faults = [
         *_row_faults(rows, role, headers),
+        *typed.faults,
         *pairing,
         *estimated.faults,
         *_cell_faults(rows, headers, settings),

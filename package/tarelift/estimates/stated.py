@@ -13,7 +13,7 @@ from tarelift.estimates.shapes import RowEffect, Shape, any_given
 from tarelift.schema import Form
 from tarelift.settings import Settings
 
-_NO_LEVEL = (
+NO_LEVEL = (
     "interval has no usable level",
     "Give it as 0.9 or 90, in a column ci_level or in `tarelift_ci_level`.",
 )
@@ -27,7 +27,7 @@ def from_stated(steps: Steps, shape: Shape, headers: Mapping[str, str], settings
     is_lift = settings.estimates_are != "effects"
     estimate = rows.estimate - 1 if settings.estimates_are == "ratios" else rows.estimate
     is_ratio = ibis.literal(True) if is_lift else rows.is_ratio if "is_ratio" in rows else ibis.literal(False)
-    level = _level(rows, settings)
+    level = stated_level(rows, settings)
     faults = [not_a_number(rows.estimate, headers["estimate"])]
     extras = {name: rows[name] for name in ("planned_std_error",) if name in rows}
     if "df" in rows:
@@ -50,7 +50,7 @@ def from_stated(steps: Steps, shape: Shape, headers: Mapping[str, str], settings
         elif level is None:
             if ("p_value",) in shape.errors:
                 continue
-            errors[form], of_form = ibis.null("float64"), [Fault(is_given, *_NO_LEVEL)]
+            errors[form], of_form = ibis.null("float64"), [Fault(is_given, *NO_LEVEL)]
         else:
             errors[form], of_form = _from_interval(rows, form, level, df, settings)
             if ("p_value",) in shape.errors and not isinstance(level, float):
@@ -71,7 +71,7 @@ def from_stated(steps: Steps, shape: Shape, headers: Mapping[str, str], settings
             )
         )
     effect = Effect(estimate, std_error, is_ratio)
-    if settings.estimates_are == "lifts" or (settings.preset and "is_ratio" in rows):
+    if settings.estimates_are == "lifts":
         effect = mend_stated(steps, effect)
         estimate = effect.estimate
     if is_lift or "is_ratio" in rows:
@@ -95,7 +95,7 @@ def _from_interval(
 ) -> tuple[NumericValue, list[Fault]]:
     faults = []
     if not isinstance(level, float):
-        faults.append(Fault(~((level >= 0.5) & (level < 1)).fill_null(False), *_NO_LEVEL))
+        faults.append(Fault(~((level >= 0.5) & (level < 1)).fill_null(False), *NO_LEVEL))
     if form == ("ci_half_width",):
         return rows.ci_half_width / formulas.critical_value(level, df), faults
     estimate, lower, upper = rows.estimate, rows.ci_lower, rows.ci_upper
@@ -155,7 +155,7 @@ def _from_p_value(
     return formulas.error_from_p_value(distance, p, alternative, df), faults
 
 
-def _level(rows: ibis.Table, settings: Settings) -> NumericValue | float | None:
+def stated_level(rows: ibis.Table, settings: Settings) -> NumericValue | float | None:
     """The column, as a fraction, with the setting where it is blank."""
     if "ci_level" not in rows:
         return settings.ci_level

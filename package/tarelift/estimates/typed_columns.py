@@ -8,10 +8,12 @@ import ibis
 from tarelift import schema
 from tarelift.errors import InputError, suggest
 from tarelift.estimates.effect_covariates import read_effect_covariates
+from tarelift.estimates.faults import Fault, not_a_number
 from tarelift.estimates.incomplete import refuse_incomplete
-from tarelift.estimates.presets import PRESETS, Preset
+from tarelift.estimates.presets.export import Export, Preset, exported, file_stem
+from tarelift.estimates.presets.registry import PRESETS
 from tarelift.estimates.shapes import Shape
-from tarelift.io.cells import CellReader, builtin, days
+from tarelift.io.cells import CellReader, days
 from tarelift.settings import Settings
 
 _OF_EXPERIMENTS = (
@@ -33,20 +35,22 @@ _TOTALS = r"(?i)^\s*(grand |sub)?totals?:?\s*$"
 
 @dataclass(frozen=True)
 class Typed:
-    """`headers` has the user's name for each column. `unread_<name>` in `rows` marks an unreadable cell."""
+    """`headers` has the user's name for each column. `unread_<name>` in `rows` marks an unreadable cell.
+    `faults` are those that the preset found."""
 
     rows: ibis.Table
     shape: Shape
     headers: dict[str, str]
     preset: Preset | None
+    faults: list[Fault]
 
 
 def known_headers(settings: Settings) -> set[str]:
     """The keys by which a header row is told from a title."""
     mapped = [header for _, columns in settings.columns for header in columns.values() if header]
     preset = PRESETS.get(settings.preset or "")
-    exported = (*preset.numbers, *preset.columns.values()) if preset else ()
-    return {schema.header_key(name) for name in (*schema.NAMES, *mapped, *exported)}
+    of_export = (*preset.numbers, *preset.columns.values()) if preset else ()
+    return {schema.header_key(name) for name in (*schema.NAMES, *mapped, *of_export)}
 
 
 def read_columns(cells: CellReader, role: str, settings: Settings, **carried: ibis.Value) -> Typed:
@@ -55,25 +59,18 @@ def read_columns(cells: CellReader, role: str, settings: Settings, **carried: ib
     headers = _locate(cells, role, preset, settings)
     columns: dict[str, ibis.Value] = {}
     if preset:
-        exported = {
-            name: header for name in (*preset.numbers, *preset.extras) if (header := cells.find(name))
-        }
-        numbers = cells.numbers(*exported.values(), counts=[exported.get("users", "")])
-        columns = preset.derive(dict(zip(exported, numbers, strict=True)), settings)
         # An export's other columns, such as tea-tasting's `pvalue`, must not pass for Tarelift's.
         kept = {"true_effect", "ci_level", "df", "reach", *schema.PLANS}
         headers = {
             name: header for name, header in headers.items() if name in kept or name not in schema.NUMBERS
         }
-        if "experiment_id" not in headers and schema.SOURCE in table:
-            file_name = builtin("parse_filename", "string", table[schema.SOURCE])
-            columns["experiment_id"] = file_name.re_replace(r"(?i)\.\w+(\.gz|\.zst)?(#.*)?$", "")
-    shape = Shape.of([*headers, *columns])
+        columns = _read_export(cells, preset, headers)
+    shape = Shape.of([*headers, *(preset.gives if preset else ())])
     refuse_incomplete(cells, role, shape, {**dict.fromkeys(columns, ""), **headers})
 
     sizes = schema.SIZES if role == "experiments" and not shape.arm_forms else ()
-    numeric = (*shape.columns, *sizes, *schema.PLANS, "true_effect", "reach")
-    wanted = [name for name in numeric if name in headers]
+    numeric = (*shape.columns, *sizes, *schema.PLANS, "true_effect", "reach", *["ci_level"] * bool(preset))
+    wanted = [name for name in dict.fromkeys(numeric) if name in headers]
     counts = [headers[name] for name in wanted if name in schema.COUNTS]
     columns |= zip(wanted, cells.numbers(*(headers[name] for name in wanted), counts=counts), strict=True)
     columns |= {name: cells.text(headers[name]) for name in schema.TEXTS if name in headers}
@@ -88,7 +85,8 @@ def read_columns(cells: CellReader, role: str, settings: Settings, **carried: ib
     if role == "experiments":
         columns |= _looks(cells) | read_effect_covariates(cells, headers, settings)
     if given.keys() & {"date", "snapshot"}:
-        columns |= _unread_labels(cells, {*headers.values(), *(exported.values() if preset else ())})
+        of_export = filter(None, map(cells.find, (*preset.numbers, *preset.extras) if preset else ()))
+        columns |= _unread_labels(cells, {*headers.values(), *of_export})
     if schema.REMAINDER in table:
         columns["remainder"] = table[schema.REMAINDER]
     columns["is_total"] = _is_total(cells, headers)
@@ -110,7 +108,21 @@ def read_columns(cells: CellReader, role: str, settings: Settings, **carried: ib
     if "date" in typed and "snapshot" not in typed:
         later["snapshot"] = days(typed.date)
     typed = typed.mutate(**later) if later else typed
-    return Typed(typed, shape, {**{name: name for name in columns}, **headers}, preset)
+    faults: list[Fault] = []
+    if preset:
+        export = Export(typed, role, settings)
+        for name in filter(export.__contains__, (*preset.numbers, *preset.extras)):
+            export.flag(*not_a_number(export[name], name))
+        typed, faults = export.converted(preset.convert(export))
+    return Typed(typed, shape, {**{name: name for name in typed.columns}, **headers}, preset, faults)
+
+
+def _read_export(cells: CellReader, preset: Preset, headers: Mapping[str, str]) -> dict[str, ibis.Value]:
+    """Its numbers and labels. The file's name stands in for an id."""
+    found = {name: header for name in (*preset.numbers, *preset.extras) if (header := cells.find(name))}
+    numbers = cells.numbers(*found.values(), counts=[found[name] for name in preset.counts])
+    named = {} if (stem := file_stem(cells)) is None else {"experiment_id": stem}
+    return named | preset.labels(cells, headers) | dict(zip(map(exported, found), numbers, strict=True))
 
 
 def _preset(cells: CellReader, role: str, settings: Settings) -> Preset | None:

@@ -19,7 +19,7 @@ from tarelift.io import limits
 from tarelift.io.headers import column_names
 from tarelift.io.line_numbers import number_lines
 from tarelift.io.text_files import FileLayout, copy_sheet, copy_text, starts_with
-from tarelift.schema import LINE, REMAINDER, ROW, SEMICOLONS, SOURCE, header_key
+from tarelift.schema import HEADERS, LINE, REMAINDER, ROW, SEMICOLONS, SOURCE, header_key
 from tarelift.sql import identifier, literal
 
 _WORKBOOK = re.compile(r"(?i)(.*\.(?:xls[xmb]?|ods))(?:#(.+))?")
@@ -185,8 +185,10 @@ def _load(
         raise unreadable(where, error) from None
     for key, cells in _folder_columns(list(files), headers).items():
         headers, values = [*headers, key], [*values, f"nullif({_list(cells)}{position}, '')"]
+    names = column_names(headers, spellings)
     columns = {
-        **dict(zip(column_names(headers, spellings), values, strict=True)),
+        **dict(zip(names, values, strict=True)),
+        HEADERS: _list(names),
         SOURCE: _list(files) + position,
         ROW: row,
         LINE: f"({line})::bigint",

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator
 from tarelift.settings.base import Level, Section
 
 EffectScale = Literal["lift", "difference", "log_ratio"]
+PresetName = Literal["statsig", "growthbook", "tea_tasting", "geolift", "ohdsi", "posthog", "causal_impact"]
 Alternative = Literal["two_sided", "one_sided", "greater", "less"]
 
 
@@ -29,7 +30,7 @@ class ReadingSettings(Section):
     experiments: str | list[str] | None = None
     placebos: str | list[str] | None = None
     columns: Columns = Columns()
-    preset: Literal["statsig", "growthbook", "tea_tasting", "geolift"] | None = None
+    preset: PresetName | None = None
     effect_scale: EffectScale = "lift"
     estimates_are: Literal["effects", "lifts", "ratios"] = "effects"
     ci_level: Level | None = None
