@@ -10,6 +10,8 @@
     'simex_curves': 'metric, quantile, noise_multiple',
     'panel_paths': 'metric, experiment_id, variant, period',
     'plans': 'metric, traffic_multiple',
+    'metric_pairs': 'metric, other_metric',
+    'decisions': 'experiment_id, variant',
     'metrics': 'metric',
     'impact': 'metric, team, period',
 } %}

@@ -14,7 +14,7 @@
             library_version,
             json_object(
                 'experiments', experiments_hash, 'placebos', placebos_hash,
-                'launches', launches_hash, 'scheme', hash_scheme
+                'launches', launches_hash, 'related metrics', related_hash, 'scheme', hash_scheme
             )::varchar as data_fingerprint
         from {{ tarelift.tarelift__stored('fingerprints') }}
     ),
@@ -40,7 +40,7 @@
                 when fits.metric is null then ['metric removed']
                 when (fits.data_fingerprint ->> 'scheme') = (last_fits.data_fingerprint ->> 'scheme')
                     then list_filter(
-                        ['experiments', 'placebos', 'launches'],
+                        ['experiments', 'placebos', 'launches', 'related metrics'],
                         lambda part: (fits.data_fingerprint ->> part) != (last_fits.data_fingerprint ->> part)
                     )
             end as data_causes,

@@ -89,6 +89,8 @@
         'placebo_estimates',
         'plans',
         'segment_effects',
+        'metric_pairs',
+        'decisions',
         'simex_curves',
     ] %}
         {% do ref('tarelift', 'tarelift__' ~ name) %}

@@ -19,6 +19,7 @@ from tarelift.pipeline.chosen_launches import AnyLaunches
 from tarelift.pipeline.durations import plans_in_days
 from tarelift.pipeline.fit import fit_metrics
 from tarelift.pipeline.new_experiments import apply_distributions
+from tarelift.pipeline.related import Kin
 from tarelift.report.answers.opening import Opening, as_text, read_opening
 from tarelift.report.outputs import in_memory
 from tarelift.report.overview import read_overview
@@ -44,6 +45,7 @@ class Analysis:
     settings: Settings
     distributions: dict[str, EffectDistribution]
     traces: dict[tuple[str, str], Any]
+    _kin: dict[str, Kin]
     _input_rows: pa.Table
     _frames: dict[str, "pd.DataFrame"] = field(default_factory=dict, init=False, compare=False)
 
@@ -77,7 +79,9 @@ class Analysis:
         new, old, placebos, notices = assemble_beside(self._input_rows, experiments, self.settings, metric)
         for notice in notices:
             warnings.warn(notice, stacklevel=2)
-        return apply_distributions(new, old, placebos, self.settings, self.distributions, metrics).to_pandas()
+        return apply_distributions(
+            new, old, placebos, self.settings, self.distributions, self._kin, metrics
+        ).to_pandas()
 
     def plan(
         self,
@@ -143,6 +147,8 @@ class Analysis:
         settings = self.settings.for_metric(metric)
         fits = {}
         for method in get_args(Settings.model_fields["distribution_method"].annotation):
-            varied = settings.model_copy(update={"distribution_method": method, "metrics": {}})
-            fits[method] = fit_metrics(experiments, placebos, varied).tables["effect_quantiles"]
+            varied = settings.model_copy(
+                update={"distribution_method": method, "metrics": {}, "guardrails": {}}
+            )
+            fits[method] = fit_metrics(experiments, placebos, varied, {}).tables["effect_quantiles"]
         return fits

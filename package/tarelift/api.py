@@ -11,6 +11,7 @@ from tarelift.assembly import assemble
 from tarelift.errors import InputError
 from tarelift.io.backends import is_on_spark
 from tarelift.pipeline.fit import fit_metrics
+from tarelift.pipeline.metric_sets import link_tables
 from tarelift.runners.write_back import write_analysis
 from tarelift.settings import Settings, parse_settings
 
@@ -39,12 +40,13 @@ def analyze(experiments: Any, placebos: Any = None, *, set_aside: bool = False, 
     assembled = assemble(inputs, parsed, set_aside)
     for notice in assembled.notices:
         warnings.warn(notice, stacklevel=2)
-    fit = fit_metrics(assembled.tables["experiment_estimates"], assembled.tables["placebo_estimates"], parsed)
+    estimates = assembled.tables["experiment_estimates"], assembled.tables["placebo_estimates"]
+    fit = fit_metrics(*estimates, parsed, link_tables(*estimates, parsed))
     findings = pa.concat_tables([fit.tables["findings"], assembled.tables["findings"]]).sort_by("metric")
     tables = fit.tables | assembled.tables | {"findings": findings}
     if parsed.write_to:
         write_analysis(parsed.write_to, tables)
-    return Analysis(tables, parsed, fit.distributions, fit.traces, assembled.rows)
+    return Analysis(tables, parsed, fit.distributions, fit.traces, fit.kin, assembled.rows)
 
 
 def estimate_units(rows: Any, **design: Any) -> "Estimated":

@@ -62,6 +62,9 @@ FINDINGS = {
     "groups_differ": Finding(
         "effects differ by covariate, and were shrunk accordingly", "See `tarelift__effect_groups`.", "info"
     ),
+    "related_metrics": Finding(
+        "each experiment's other metrics were drawn on", "See `tarelift__metric_pairs`.", "info"
+    ),
     "effects_follow_std_error": Finding(
         "the size of effects follows the standard error, and they were shrunk accordingly", None, "info"
     ),

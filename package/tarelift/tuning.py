@@ -182,3 +182,51 @@ FALSE_ALARMS = 0.01
 # No model is exact, so in a large programme a check fails only if its total is off by this share, or its
 # coverage by this much.
 TOTAL_SLACK, COVERAGE_SLACK = 0.05, 0.03
+
+# Metrics read together. These were set by hand, for the least error against an oracle on the programmes of
+# tests/statistical/related.py and six others, at no cost where metrics are unrelated. Sizes are in each
+# metric's rough spread.
+# Two metrics must share this many variants. They are one measurement if the mean squared gap between their
+# z-scores is under TWIN_GAP, which takes errors that correlate at 0.99.
+FEWEST_SHARED, TWIN_GAP = 12, 0.02
+# Up to this many metrics are fitted as one. Among more, each takes a few neighbours, by steps of correlation.
+WHOLE_FAMILY, MOST_NEIGHBOURS, TELLING_STEP = 8, 3, 0.15
+# The model learns from all ideas up to this many, and from the geometric mean of that and their number after.
+LEARNED_FROM = 2500
+# An estimate counts fully up to the first of these, in sds from the rest, and not at all past the second.
+JOINT_STRANGERS = (9, 18)
+# The multiples of the covariance that an idea may have, their prior chances, and the sd of the log odds.
+JOINT_SIZES, JOINT_SIZE_CHANCES, JOINT_ODDS_SD = (0, 0.3, 1.1, 4, 20), (0.06, 0.3, 0.45, 0.17, 0.02), 1.5
+# Prior sds of the mean and the log sd, and a first prior for a noise correlation: its mean and sd.
+JOINT_MEAN_SD, JOINT_LOG_SD_SD, BROAD_NOISE = 0.5, 0.5, (0.25, 0.6)
+# The powers of the determinants of the effects' and the errors' correlations.
+DETERMINANT_POWERS = (1.0, 1.5)
+# What the correlations may be like, once all metrics point the good way: a chance, a mean, and the sds of a
+# part that all pairs share, one that a metric's pairs share, and each pair's own.
+EFFECT_STRUCTURES = (
+    (0.2, 0, 0.01, 0.01, 0.03),
+    (0.15, 0, 0.1, 0.1, 0.25),
+    (0.25, 0.3, 0.3, 0.15, 0.12),
+    (0.4, 0, 0.2, 0.15, 0.6),
+)
+NOISE_STRUCTURES = (
+    (0.15, 0, 0.01, 0.01, 0.03),
+    (0.35, 0.35, 0.25, 0.05, 0.05),
+    (0.3, 0.3, 0.22, 0.12, 0.15),
+    (0.2, 0.1, 0.15, 0.15, 0.45),
+)
+# Kinds of idea: the prior odds of those of single metrics in all and of the common one, a direction's size,
+# and the multiple of the shared covariance that they keep.
+KIND_ODDS, KIND_SIZE, KIND_REST = (1.0, 0.05), 1.6, 0.1
+# The prior sds of a kind's log odds, lean and direction, and of the change in the shared correlations.
+KIND_SDS = (1.0, 0.4, 0.5, 0.2)
+# Kinds count from the first of these gains in log likelihood for each metric, and alone from the second.
+# Fitting them gains a metric about KIND_FREEDOM by chance.
+KINDS_RAMP, KIND_FREEDOM = (-0.6, 3.0), 1.5
+# A metric draws on the others from the first of these gains in log likelihood, and fully from the second.
+JOINT_RAMP = (-1.0, 5.0)
+# A metric's own fit loses its say as this share of its ideas' losers is missing unknown to it.
+UNKNOWN_DRAWER_RAMP = (0.05, 0.35)
+# The most readings that placebos, and the steps from earlier looks, count as. Neither is quite like the error
+# of a finished experiment. Nor are the correlations in unit rows, by this sd.
+MOST_PLACEBO_READINGS, MOST_LOOK_READINGS, UNIT_CORRELATION_SD = 1000, 400, 0.02

@@ -46,6 +46,8 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def nights(folder):
     experiments, placebos = demo_inputs()
+    # Churn shares no variant with the other two.
+    experiments["variant"] = experiments.metric.map({CHURN: "apart"})
     settings = {"experiments": experiments, "placebos": placebos, "publish_dir": folder / "bi"}
 
     def night(*arguments, **changes):
@@ -85,15 +87,20 @@ def test_the_same_rows_in_another_order_change_nothing(nights):
     nights["shuffled"].assert_same_tables(nights["first"])
 
 
-def test_an_edit_refits_one_metric_and_the_history_says_how_each_number_moved(nights):
+def test_an_edit_refits_related_metrics_and_the_history_says_how_each_number_moved(nights):
     before, after = nights["shuffled"], nights["edited"]
-    assert after.refitted == {REVENUE}
+    assert after.refitted == {REVENUE, CONVERSION}
     added = after.added_since(before)
     causes = added[["metric", "cause", "data_changed", "settings_changed", "version_changed", "run_number"]]
-    assert set(causes.itertuples(index=False)) == {(REVENUE, "experiments", True, False, False, 2)}
+    assert set(causes.itertuples(index=False)) == {
+        (REVENUE, "experiments", True, False, False, 2),
+        (CONVERSION, "related metrics", True, False, False, 2),
+    }
     assert "tarelift__bias" not in set(added.table_name)
 
-    effects = added[added.table_name == "tarelift__effects"].set_index("experiment_id")
+    effects = added.query("table_name == 'tarelift__effects' and metric == @REVENUE").set_index(
+        "experiment_id"
+    )
     old, new = (
         night.tables["effects"].query("metric == @REVENUE").set_index("experiment_id")
         for night in (before, after)
@@ -107,11 +114,14 @@ def test_an_edit_refits_one_metric_and_the_history_says_how_each_number_moved(ni
 
 def test_a_setting_refits_its_metric_and_a_vanished_metric_is_removed(nights):
     night = nights["retuned"]
-    assert night.refitted == {CHURN}
+    assert night.refitted == {CHURN, REVENUE}
     for name in SCHEMAS:
         assert CONVERSION not in set(night.tables[name].metric)
     added = night.added_since(nights["edited"])
-    causes = added[["metric", "cause", "change", "data_changed", "settings_changed"]]
+    assert set(added.query("metric == @REVENUE").cause) == {"related metrics"}
+    causes = added.query("metric != @REVENUE")[
+        ["metric", "cause", "change", "data_changed", "settings_changed"]
+    ]
     flipped = added.query("table_name == 'tarelift__effects' and metric == @CHURN")
     wins = night.tables["effects"].query("metric == @CHURN and is_win")
     assert 0 < len(wins) == flipped.is_win.sum()

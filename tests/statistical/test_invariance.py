@@ -18,6 +18,7 @@ TABLES = [
     "launch_policies",
     "plans",
     "impact",
+    "decisions",
 ]
 
 
@@ -38,7 +39,12 @@ def test_units_change_nothing_but_the_unit(inputs, factor):
         pd.testing.assert_frame_equal(table, getattr(expected, name), rtol=1e-6, atol=1e-9)
 
 
-def test_row_order_and_other_metrics_change_nothing(inputs):
+def test_row_order_and_metrics_that_share_no_experiment_change_nothing(inputs):
+    experiments, placebos = inputs
+    apart = experiments.experiment_id.where(
+        experiments.metric != "churn_points", "x" + experiments.experiment_id
+    )
+    inputs = experiments.assign(experiment_id=apart), placebos
     expected = tarelift.analyze(*inputs)
     shuffled = tarelift.analyze(*(table.sample(frac=1, random_state=0) for table in inputs))
     alone = tarelift.analyze(*(table[table.metric == "churn_points"] for table in inputs))

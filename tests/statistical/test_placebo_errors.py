@@ -208,7 +208,7 @@ def with_noisy_errors(rng, tests, df):
 
 
 def fitted(experiments, placebos):
-    tables = fit_metrics(*estimate_tables(experiments, placebos), SETTINGS).tables
+    tables = fit_metrics(*estimate_tables(experiments, placebos), SETTINGS, {}).tables
     return tables["effects"].to_pandas(), tables["bias"].to_pandas()
 
 

@@ -4,6 +4,7 @@ import logging
 import os
 
 import duckdb
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -15,6 +16,7 @@ from tarelift.runners.dbt.refit import update_fits
 from tarelift.runners.dbt.store import Store
 from tarelift.settings import parse_settings
 from tarelift.tables.layouts import SCHEMAS
+from tests.statistical.related import Kind, simulate
 from tests.support import plain_demo
 
 CONVERSION, REVENUE, CHURN = EVERY = "conversion_lift", "revenue_per_user_usd", "churn_points"
@@ -33,6 +35,12 @@ class Programme:
     def edit(self, metric, experiment, estimate):
         rows = self.experiments
         rows.loc[(rows.metric == metric) & (rows.experiment_id == experiment), "estimate"] = estimate
+
+    def part(self, *metrics):
+        """Give each of these metrics variants of its own."""
+        self.experiments["variant"] = self.experiments.metric.where(
+            self.experiments.metric.isin(metrics), "treatment"
+        )
 
     def refit(self, **settings):
         inputs = {"experiments": self.experiments, "placebos": self.placebos}
@@ -63,6 +71,7 @@ def programme():
 
 
 def test_only_what_reaches_a_metric_refits_it(programme):
+    programme.part(CHURN, REVENUE)
     assert programme.refit() == set(EVERY)
     assert not programme.refit(workers=3, publish_dir="elsewhere", interval_level=0.9)
     programme.placebos.loc[programme.placebos.metric == CHURN, "std_error"] *= 2
@@ -75,6 +84,7 @@ def test_only_what_reaches_a_metric_refits_it(programme):
 
 
 def test_two_rows_that_swap_their_values_are_a_change(programme):
+    programme.part(CHURN)
     programme.edit(CHURN, "ab_001", 0.1)
     programme.edit(CHURN, "ab_002", 0.2)
     programme.refit()
@@ -88,13 +98,44 @@ def test_the_primary_metric_refits_only_the_metrics_whose_launches_it_chooses(pr
     # A variant's launch would reach its other metrics.
     programme.experiments["variant"] = programme.experiments.metric.map({CHURN: "apart"})
     programme.edit(CONVERSION, "ab_001", 0.2)
-    programme.refit()
-    assert programme.refit(primary_metric=CONVERSION) == {CONVERSION, REVENUE}
-    assert not programme.refit(primary_metric=CONVERSION)
+    settings = {"primary_metric": CONVERSION, "joint_metrics": False}
+    programme.refit(**settings)
+    assert not programme.refit(**settings)
     programme.edit(CONVERSION, "ab_001", -0.3)
-    assert programme.refit(primary_metric=CONVERSION) == {CONVERSION, REVENUE}
+    assert programme.refit(**settings) == {CONVERSION, REVENUE}
     programme.edit(REVENUE, "ab_002", 1.0)
-    assert programme.refit(primary_metric=CONVERSION) == {REVENUE}
+    assert programme.refit(**settings) == {REVENUE}
+
+
+def test_a_change_refits_the_metrics_that_draw_on_it(programme):
+    programme.part(CHURN)
+    programme.refit()
+    programme.placebos.loc[programme.placebos.metric == REVENUE, "std_error"] *= 2
+    assert programme.refit() == {CONVERSION, REVENUE}
+    assert programme.refit(noise_correlations={CONVERSION: {REVENUE: 0.5}}) == {CONVERSION, REVENUE}
+
+
+def test_a_guardrail_refits_only_itself_and_the_metric_that_decides_by_it(programme):
+    settings = {"primary_metric": CONVERSION, "joint_metrics": False}
+    programme.refit(**settings, guardrails={CHURN: 0.01})
+    assert programme.refit(**settings, guardrails={CHURN: 0.02}) == {CONVERSION, CHURN}
+    programme.edit(CHURN, "ab_001", 0.5)
+    assert programme.refit(**settings, guardrails={CHURN: 0.02}) == {CONVERSION, CHURN}
+
+
+def test_among_many_metrics_a_change_reaches_few_and_batches_change_no_digit(programme, monkeypatch):
+    monkeypatch.setattr(batching, "_BATCH_WORK", 1)
+    monkeypatch.setattr(batching, "_WORK_PER_SOURCE", 0)
+    blocks = np.kron(np.eye(5), np.ones((2, 2)))
+    kind = Kind([(1, 0, 4 * (0.9 * blocks + 0.1 * np.eye(10)))], np.eye(10))
+    experiments, programme.placebos = simulate(kind, 100, n_placebos=10)
+    programme.experiments = experiments.drop(columns=["effect", "oracle", "is_launched"])
+    settings = {"primary_metric": "m0", "guardrails": {"m2": 0.5}, "workers": 1}
+    programme.refit(**settings)
+    programme.edit("m9", "e1", 0.1)
+    assert programme.refit(**settings) == {"m8", "m9"}
+    programme.edit("m3", "e1", 0.1)
+    assert programme.refit(**settings) == {"m0", "m2", "m3"}
 
 
 @pytest.mark.parametrize(
@@ -114,6 +155,7 @@ def test_fits_stored_by_another_release_are_replaced(programme, damage):
 
 
 def test_a_failed_fit_leaves_the_store_as_it_was(programme, monkeypatch):
+    programme.part(CHURN)
     programme.refit()
     before, fit_metrics, calls = programme.tables(), workers.fit_metrics, []
 
@@ -122,6 +164,7 @@ def test_a_failed_fit_leaves_the_store_as_it_was(programme, monkeypatch):
         return fit_metrics(*job) if len(calls) == 1 else 1 / 0
 
     monkeypatch.setattr(batching, "_BATCH_WORK", 1)
+    monkeypatch.setattr(batching, "_WORK_PER_SOURCE", 0)
     monkeypatch.setattr(workers, "fit_metrics", fail_second)
     with pytest.raises(ZeroDivisionError):
         programme.refit(interval_level=0.5, workers=1)
@@ -137,9 +180,11 @@ def test_workers_and_threads_change_no_digit(monkeypatch, caplog):
     one, several = Programme(), Programme()
     one.con.execute("set threads = 1")
     several.con.execute("set threads = 4")
-    one.refit(workers=1, primary_metric=CONVERSION)
+    one.part(CHURN)
+    several.part(CHURN)
+    one.refit(workers=1)
     with caplog.at_level(logging.INFO, "tarelift"):
-        several.refit(workers=2, primary_metric=CONVERSION)
+        several.refit(workers=2)
     assert one.tables() == several.tables()
     assert "Tarelift has fitted 2 of 3 metrics" in caplog.messages
 
@@ -157,4 +202,4 @@ class Deadly:
 )
 def test_a_worker_that_fails_or_dies_stops_the_run(experiments, error, message):
     with pytest.raises(error, match=message):
-        list(workers.fit_jobs([(experiments, experiments, parse_settings({}), None)] * 5, 2))
+        list(workers.fit_jobs([(experiments, experiments, parse_settings({}), {}, None)] * 5, 2))

@@ -41,6 +41,13 @@ def corrections(pooled: Pooled, is_launched: Bools, method: str, level: float) -
     return moves
 
 
+def borrowing(pooled: Pooled, alone: Pooled, is_launched: Bools) -> dict[str, float]:
+    """Likewise for other metrics, if they moved the posteriors by a tenth of their spread."""
+    if np.mean(((pooled.shrunk.mean - alone.shrunk.mean) / alone.shrunk.sd) ** 2) < 0.01:
+        return {}
+    return {"related_metrics": _total(pooled, is_launched) - _total(alone, is_launched)}
+
+
 def _total(pooled: Pooled, rows: Bools | slice) -> float:
     return float(
         reported_moments(pooled.shrunk.mean[rows], pooled.shrunk.sd[rows], pooled.curvature)[0].sum()

@@ -13,7 +13,8 @@ from tarelift.errors import InputError, suggest
 from tarelift.pipeline.adjustment import adjust
 from tarelift.pipeline.impact_columns import total_columns
 from tarelift.pipeline.indexing import index_estimates
-from tarelift.pipeline.posteriors import shrink_metrics
+from tarelift.pipeline.metric_sets import link_tables
+from tarelift.pipeline.related import Related
 from tarelift.schema import TEXT
 from tarelift.settings import Settings
 from tarelift.tables.conversion import stack
@@ -29,7 +30,8 @@ class AnyLaunches:
         self._estimates = estimates = index_estimates(experiments, placebos, settings)
         everything = np.ones(len(estimates.experiments.table), dtype=bool)
         with threadpool_limits(1, "blas"):
-            self._posteriors = list(shrink_metrics(adjust(estimates), everything, set()))
+            related = Related(adjust(estimates), link_tables(experiments, placebos, settings), everything)
+            self._posteriors = [*map(related.posteriors, np.unique(estimates.experiments.metric).tolist())]
 
     def total(self, launches: Iterable[Any]) -> pa.Table:
         """Each launch is an experiment's id, or that and a variant."""

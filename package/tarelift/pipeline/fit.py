@@ -11,11 +11,14 @@ from threadpoolctl import ThreadpoolController
 
 from tarelift.effects.distribution import EffectDistribution
 from tarelift.pipeline.adjustment import adjust
+from tarelift.pipeline.decision_columns import decisions_table
 from tarelift.pipeline.effect_columns import effects_table
+from tarelift.pipeline.guardrail_rows import Guardrails
 from tarelift.pipeline.indexing import index_estimates
 from tarelift.pipeline.launch_rows import find_launches
 from tarelift.pipeline.metric_fit import describe_metric
-from tarelift.pipeline.posteriors import shrink_metrics
+from tarelift.pipeline.metric_sets import Links
+from tarelift.pipeline.related import Kin, Related
 from tarelift.pipeline.sample_ratios import sample_ratio_findings
 from tarelift.pipeline.segment_columns import segments_table
 from tarelift.schema import TEXT
@@ -31,16 +34,21 @@ class Fit:
 
     tables: dict[str, pa.Table]
     distributions: dict[str, EffectDistribution]
+    kin: dict[str, Kin]
     traces: dict[tuple[str, str], Any]
 
 
 # A threaded BLAS is slower on matrices this small, and its sums would depend on the thread count.
 @ThreadpoolController().wrap(limits=1, user_api="blas")
 def fit_metrics(
-    experiments: pa.Table, placebos: pa.Table, settings: Settings, wanted: Collection[str] | None = None
+    experiments: pa.Table,
+    placebos: pa.Table,
+    settings: Settings,
+    links: dict[str, Links],
+    wanted: Collection[str] | None = None,
 ) -> Fit:
     """Fit the `wanted` metrics, or all. The rows must include those of the metrics that they draw on, and
-    no other metric changes their results.
+    no other metric changes their results. `links` come from `link_metrics`.
 
     The tables follow `EXPERIMENTS` and `PLACEBOS`, and every row must be usable.
     """
@@ -48,13 +56,17 @@ def fit_metrics(
     adjustment, names = adjust(estimates), estimates.metrics
     is_launched, is_hypothetical = find_launches(adjustment)
     unwanted = set() if wanted is None else set(names) - set(wanted)
-    posteriors = shrink_metrics(adjustment, is_launched, unwanted)
+    related = Related(adjustment, links, is_launched)
+    guardrails = Guardrails(adjustment, related)
     fits = {
-        own.metric: describe_metric(adjustment, own, bool(is_hypothetical[own.metric])) for own in posteriors
+        metric: describe_metric(adjustment, related, guardrails, metric, bool(is_hypothetical[metric]))
+        for metric in np.unique(estimates.experiments.metric).tolist()
+        if names[metric] not in unwanted
     }
     shrunk = (part for fit in fits.values() for part in fit.shrunk)
     tables = {"effects": effects_table(adjustment, shrunk, is_launched), **adjustment.tables}
     tables["segment_effects"] = segments_table(adjustment, tables["effects"], fits)
+    tables["decisions"] = decisions_table(related, guardrails, tables["effects"], fits.keys())
     for name in SCHEMAS.keys() - tables.keys():
         runs = [{"metric": names[m], **fit.runs[name]} for m, fit in fits.items() if name in fit.runs]
         tables[name] = stack(runs, SCHEMAS[name])
@@ -77,4 +89,5 @@ def fit_metrics(
     if unwanted:
         tables = {name: table.filter(~pc.field("metric").isin(unwanted)) for name, table in tables.items()}
     distributions = {names[m]: fit.distribution for m, fit in fits.items() if fit.distribution}
-    return Fit({name: tables[name] for name in SCHEMAS}, distributions, adjustment.traces)
+    kin = {names[m]: found for m in fits if (found := related.kin(m))}
+    return Fit({name: tables[name] for name in SCHEMAS}, distributions, kin, adjustment.traces)

@@ -95,8 +95,8 @@ class Estimates:
     def idea(self) -> Ints:
         """By row, a number that the runs and metrics of one variant share."""
         table = self.experiments.table
-        _, first = _encode(pc.coalesce(table["idea_id"], table["experiment_id"]))
-        arms, arm = _encode(pc.coalesce(table["idea_variant"], table["variant"]))
+        _, first = encode(pc.coalesce(table["idea_id"], table["experiment_id"]))
+        arms, arm = encode(pc.coalesce(table["idea_variant"], table["variant"]))
         return first * len(arms) + arm
 
     @cached_property
@@ -154,8 +154,8 @@ def index_estimates(experiments: pa.Table, placebos: pa.Table, settings: Setting
     placebos = placebos.sort_by([(name, "ascending") for name in order])
     tables = experiments, placebos
 
-    metrics, metric_codes = _encode(*(table["metric"] for table in tables))
-    names, name_codes = _encode(*(table["placebo_group"] for table in tables))
+    metrics, metric_codes = encode(*(table["metric"] for table in tables))
+    names, name_codes = encode(*(table["placebo_group"] for table in tables))
     pairs, group = np.unique(metric_codes * len(names) + name_codes, return_inverse=True)
     group_metric, group_name = np.divmod(pairs, max(len(names), 1))
     groups = pa.table({"metric": metrics.take(group_metric), "placebo_group": names.take(group_name)})
@@ -179,7 +179,7 @@ def index_estimates(experiments: pa.Table, placebos: pa.Table, settings: Setting
     )
 
 
-def _encode(*columns: pa.ChunkedArray) -> tuple[pa.Array, Ints]:
+def encode(*columns: pa.ChunkedArray) -> tuple[pa.Array, Ints]:
     """The distinct values in order, and each row's place among them, for the columns end to end."""
     values = pa.chunked_array([chunk for column in columns for chunk in column.chunks], TEXT)
     distinct = values.unique().sort()

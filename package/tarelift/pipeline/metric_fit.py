@@ -8,12 +8,13 @@ import numpy as np
 from tarelift.arrays import Bools, Floats
 from tarelift.bias.scale import as_reported, reported_moments
 from tarelift.bias.summaries import Columns
-from tarelift.decisions.corrections import corrections
+from tarelift.decisions.corrections import borrowing, corrections
 from tarelift.decisions.groups import describe_groups
 from tarelift.decisions.next_designs import usual_designs
 from tarelift.decisions.plans import plan_tests
 from tarelift.decisions.policies import ALPHAS, NextExperiment
 from tarelift.decisions.programme_summary import describe_effects, describe_wins
+from tarelift.decisions.rescoring import rescored
 from tarelift.effects.curves import NOISE_MULTIPLES, QUANTILES
 from tarelift.effects.distribution import EffectDistribution
 from tarelift.effects.pooling import Pooled
@@ -21,9 +22,11 @@ from tarelift.findings import status_of
 from tarelift.pipeline.adjustment import Adjustment
 from tarelift.pipeline.backtest_columns import backtest_rows
 from tarelift.pipeline.effect_columns import shrunk_columns
+from tarelift.pipeline.guardrail_rows import Guardrails
 from tarelift.pipeline.ideas import Ideas
 from tarelift.pipeline.impact_columns import impact_rows
-from tarelift.pipeline.posteriors import Posteriors
+from tarelift.pipeline.pair_columns import pair_rows
+from tarelift.pipeline.related import Related
 from tarelift.tables.conversion import take_rows
 from tarelift.tables.layouts import SCHEMAS
 
@@ -45,8 +48,11 @@ class MetricFit:
     distribution: EffectDistribution | None = None
 
 
-def describe_metric(adjustment: Adjustment, posteriors: Posteriors, is_hypothetical: bool) -> MetricFit:
-    estimates, fit, metric, pooled = adjustment.estimates, MetricFit(), posteriors.metric, posteriors.pooled
+def describe_metric(
+    adjustment: Adjustment, related: Related, guardrails: Guardrails, metric: int, is_hypothetical: bool
+) -> MetricFit:
+    estimates, fit, posteriors = adjustment.estimates, MetricFit(), related.posteriors(metric)
+    pooled, alone = posteriors.pooled, related.alone(metric).pooled
     first, settings = posteriors.finished.first, estimates.metric_settings[metric]
     is_log, level = bool(estimates.is_log[metric]), settings.interval_level
     is_win, is_launched = adjustment.is_win[first], posteriors.is_launched
@@ -62,8 +68,11 @@ def describe_metric(adjustment: Adjustment, posteriors: Posteriors, is_hypotheti
         "launch_cost": settings.launch_cost,
     }
     codes = ["too_few_experiments"]
-    if pooled:
-        fit.findings = corrections(pooled, is_launched, settings.distribution_method, level)
+    if pooled and alone:
+        fit.findings = corrections(alone, is_launched, settings.distribution_method, level)
+        fit.findings |= borrowing(pooled, alone, is_launched)
+        if pairs := pair_rows(related, metric):
+            fit.runs["metric_pairs"] = pairs
         fit.shrunk.append((posteriors.finished, shrunk_columns(pooled.shrunk, pooled.curvature)))
         if posteriors.running_shrunk:
             fit.shrunk.append(
@@ -71,6 +80,14 @@ def describe_metric(adjustment: Adjustment, posteriors: Posteriors, is_hypotheti
             )
         claimed = as_reported(adjustment.columns["adjusted_mean"][first], is_log)
         codes = _describe(fit, pooled, is_win, claimed, settings.launch_cost, level)
+        holds = guardrails.at(first).chance if related.links(metric).decides else np.ones(len(first))
+        fit.runs["launch_policies"] = rescored(
+            fit.runs["launch_policies"],
+            pooled,
+            alone.shrunk,
+            holds >= settings.guardrail_chance,
+            settings.launch_cost,
+        )
         table = take_rows(estimates.experiments.table, first)
         units = table["control_n"].to_numpy() + table["treatment_n"].to_numpy()
         fit.runs["plans"] = plan_tests(pooled, units, settings.launch_cost, settings.test_cost)

@@ -11,6 +11,7 @@ from tarelift.pipeline.adjustment import adjust
 from tarelift.pipeline.effect_columns import effects_table, shrunk_columns
 from tarelift.pipeline.indexing import index_estimates
 from tarelift.pipeline.records import read_ideas
+from tarelift.pipeline.related import Kin, new_ideas
 from tarelift.settings import Settings
 
 
@@ -20,6 +21,7 @@ def apply_distributions(
     placebos: pa.Table,
     settings: Settings,
     distributions: dict[str, EffectDistribution],
+    kin: dict[str, Kin],
     metrics: pa.Table,
 ) -> pa.Table:
     """The effects table for new experiments. A re-run is pooled with its idea's `earlier` runs.
@@ -47,13 +49,21 @@ def apply_distributions(
         experiments = experiments.set_column(experiments.schema.get_field_index(name), name, column)
 
     estimates = index_estimates(experiments, placebos, settings)
-    adjustment, shrunk = adjust(estimates), []
+    adjustment, level, given, ideas_of = adjust(estimates), settings.interval_level, {}, {}
     is_new = pc.is_in(_joined(estimates.experiments.table, "experiment_id", "variant"), new_keys).to_numpy()
     new = estimates.ideas(is_new, ~is_new & ~estimates.is_running)
     for metric in np.unique(estimates.experiments.metric[new.first]).tolist():
-        distribution, ideas = distributions[estimates.metrics[metric]], new.within(estimates.rows_of(metric))
-        result = shrink_new(distribution, read_ideas(adjustment, metric, ideas), settings.interval_level)
-        shrunk.append((ideas, shrunk_columns(result, distribution.curvature)))
+        name, ideas = estimates.metrics[metric], new.within(estimates.rows_of(metric))
+        record, ideas_of[name] = read_ideas(adjustment, metric, ideas), ideas
+        alone = shrink_new(distributions[name], record, level)
+        given[name] = new_ideas(estimates.idea[ideas.first], distributions[name], record, alone)
+    shrunk = []
+    for name, ideas in ideas_of.items():
+        result = given[name].shrunk
+        if name in kin:
+            names, family = kin[name]
+            result = family.draw(names.index(name), [*map(given.get, names)], level).shrunk
+        shrunk.append((ideas, shrunk_columns(result, distributions[name].curvature)))
     is_launched = estimates.experiments.table["is_launched"].fill_null(False).to_numpy()
     return effects_table(adjustment, shrunk, is_launched).filter(is_new)
 

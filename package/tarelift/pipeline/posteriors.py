@@ -1,9 +1,6 @@
 """One metric's posteriors, from which all its tables follow."""
 
-from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
-
-import numpy as np
 
 from tarelift.arrays import Bools, Ints
 from tarelift.effects.distribution import MIN_EXPERIMENTS
@@ -30,15 +27,6 @@ class Posteriors:
     pooled: Pooled | None = None
     running_record: Record | None = None
     running_shrunk: Shrunk | None = None
-
-
-def shrink_metrics(
-    adjustment: Adjustment, is_launched: Bools, unwanted: Container[str]
-) -> Iterator[Posteriors]:
-    """Of every other metric that has experiments."""
-    for metric in np.unique(adjustment.estimates.experiments.metric).tolist():
-        if adjustment.estimates.metrics[metric] not in unwanted:
-            yield shrink_metric(adjustment, metric, is_launched)
 
 
 def shrink_metric(adjustment: Adjustment, metric: int, is_launched: Bools) -> Posteriors:

@@ -34,13 +34,21 @@ class Settings(MetricSettings, JointSettings, ReadingSettings, DesignSettings, N
         update["priors"] = self.priors.model_copy(update={name: p for name, p in overrides.priors if p})
         return self.model_copy(update=update)
 
+    @property
+    def named_metrics(self) -> list[tuple[str, str]]:
+        """Each setting that names a metric, and the name."""
+        named = {
+            "metrics": [*self.metrics],
+            "primary_metric": [] if self.primary_metric is None else [self.primary_metric],
+            "guardrails": [*self.guardrails],
+            "noise_correlations": [metric for metric, _ in self.known_noise],
+        }
+        return [(setting, name) for setting, names in named.items() for name in names]
+
     def check_metrics(self, present: Collection[str]) -> None:
         """Refuse settings for a metric that the input lacks: they would be ignored in silence."""
-        named = [("metrics", name) for name in self.metrics] + [("primary_metric", self.primary_metric)]
-        named += [("guardrails", name) for name in self.guardrails]
-        named += [("noise_correlations", name) for pair in self.known_noise for name in pair]
-        for setting, name in named:
-            if name is not None and name not in present:
+        for setting, name in self.named_metrics:
+            if name not in present:
                 raise InputError(
                     f"The setting `{setting}` names `{name}`, but no experiment has that metric. "
                     + suggest(name, present)

@@ -86,6 +86,17 @@ SCHEMAS = {
         (NUMBER, "raw_coverage coverage"),
         (TEXT, "verdict status"),
     ),
+    "metric_pairs": schema(
+        (TEXT, "metric other_metric"),
+        (COUNT, "n_experiments"),
+        (NUMBER, "effect_correlation effect_correlation_lower effect_correlation_upper"),
+        (NUMBER, "noise_correlation slope"),
+    ),
+    "decisions": schema(
+        (TEXT, "experiment_id variant metric"),
+        (NUMBER, "prob_best prob_guardrails_hold expected_gain value_of_waiting"),
+        (TEXT, "recommendation reason"),
+    ),
     "impact": schema(
         (TEXT, "metric team period status"),
         (COUNT, "n_launches"),

@@ -8,12 +8,14 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from tarelift.effects.distribution import MIN_EXPERIMENTS
+from tarelift.pipeline.metric_sets import by_kinship
 from tarelift.runners.dbt.fingerprints import LAYOUTS, Fingerprint, columns_of
 
 # Work is counted in rows. A batch takes about half a second, and a distribution as long as 5,000 rows.
 _BATCH_WORK, _METRIC_WORK, _DISTRIBUTION_WORK = 50_000, 100, 5_000
-# Each batch reads the metrics that it draws on again, which must stay a small part of its work.
-_WORK_PER_SOURCE = 4
+# Each batch fits the metrics that it draws on again, which must stay a small part of its work as far as
+# memory allows.
+_WORK_PER_SOURCE, _MOST_WORK = 4, 400_000
 
 
 class MetricSet(NamedTuple):
@@ -23,23 +25,26 @@ class MetricSet(NamedTuple):
     drawn_on: list[Fingerprint]
 
 
-def plan_batches(metrics: dict[str, Fingerprint], stale: set[str], drawn_on: list[str]) -> list[MetricSet]:
-    """The largest metrics come first, so that no worker is left with one at the end."""
-    sources = [metrics[name] for name in drawn_on if name in metrics]
-    batches: list[list[Fingerprint]] = []
-    room = 0
-    for metric in sorted((metrics[name] for name in sorted(stale)), key=_work, reverse=True):
-        if _work(metric) > room:
-            batches.append([])
-            room = max(_BATCH_WORK, _WORK_PER_SOURCE * sum(map(_work, sources)))
-        batches[-1].append(metric)
-        room -= _work(metric)
-    return [MetricSet(batch, _drawn_on(batch, sources)) for batch in batches]
-
-
-def _drawn_on(batch: list[Fingerprint], sources: list[Fingerprint]) -> list[Fingerprint]:
-    is_needed = any(metric.launches_hash for metric in batch)
-    return [source for source in sources if is_needed and source not in batch]
+def plan_batches(metrics: dict[str, Fingerprint], needs: dict[str, set[str]]) -> list[MetricSet]:
+    """`needs` has the metrics to fit, each with those that it draws on. Metrics that need the same ones go
+    together. The largest batches come first, so that no worker is left with one at the end."""
+    reads = {name: {name, *others} & metrics.keys() for name, others in needs.items()}
+    work = {name: _work(metric) for name, metric in metrics.items()}
+    batches: list[tuple[list[str], set[str]]] = []
+    room, loaded = 0, set[str]()
+    for name in by_kinship(reads):
+        if sum(work[other] for other in reads[name] - loaded) > max(room, 0):
+            sources, loaded = sum(work[other] for other in reads[name] - {name}), set()
+            room = max(_BATCH_WORK, min(_WORK_PER_SOURCE * sources, sources + _MOST_WORK))
+            batches.append(([], loaded))
+        batches[-1][0].append(name)
+        room -= sum(work[other] for other in reads[name] - loaded)
+        loaded |= reads[name]
+    batches.sort(key=lambda batch: -sum(map(work.__getitem__, batch[1])))
+    return [
+        MetricSet([metrics[name] for name in fitted], [metrics[name] for name in sorted(read - {*fitted})])
+        for fitted, read in batches
+    ]
 
 
 def _work(metric: Fingerprint) -> int:

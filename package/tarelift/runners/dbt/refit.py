@@ -5,14 +5,15 @@ import os
 import time
 from collections.abc import Collection, Iterator
 from contextlib import closing
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from tarelift.pipeline.metric_sets import drawn_on
+from tarelift.pipeline.metric_sets import drawn_on, link_metrics
 from tarelift.runners.dbt.batching import MetricSet, plan_batches, read_batches
-from tarelift.runners.dbt.fingerprints import Fingerprint, take_fingerprints
+from tarelift.runners.dbt.fingerprints import LAYOUTS, Fingerprint, take_fingerprints
 from tarelift.runners.dbt.folder import PublishFolder
 from tarelift.runners.dbt.session import has_flag, read_public_tables, read_run, stops_cleanly
 from tarelift.runners.dbt.store import Store, fingerprint_table
@@ -54,20 +55,28 @@ def update_fits(
 ) -> tuple[dict[str, Fingerprint], set[str]]:
     """`rows` is a query for the matched rows. Returns the fingerprints, and the metrics that were fitted."""
     con, used = store.con, f"select * from ({rows}) where outcome = 'used'"
-    if settings.metrics or settings.primary_metric is not None:
+    if settings.named_metrics:
         named = con.sql(
             f"select distinct metric from ({rows}) where input = 'experiments' and metric notnull"
         )
         settings.check_metrics([metric for (metric,) in named.fetchall()])
     stored = {} if is_full_refresh else store.fingerprints()
-    current = take_fingerprints(con, used, settings)
+    experiments, placebos = (f"{used} and input = '{role}'" for role in LAYOUTS)
+    links = link_metrics(con, experiments, placebos, settings)
+    current = take_fingerprints(con, used, settings, links)
     stale = {metric for metric, fingerprint in current.items() if stored.get(metric) != fingerprint}
     _log.info(f"Tarelift is fitting {len(stale)} of {len(current)} metrics")
-    batches = plan_batches(current, stale, drawn_on(settings))
+    needs = {name: drawn_on(name, links, settings, bool(current[name].launches_hash)) for name in stale}
+    batches = plan_batches(current, needs)
     with store.keeping(list(current.keys() - stale)):
         if batches:
             jobs = (
-                (*tables, settings, [metric.metric for metric in batch.fitted])
+                (
+                    *tables,
+                    settings,
+                    {x.metric: links[x.metric] for x in chain(*batch) if x.metric in links},
+                    [x.metric for x in batch.fitted],
+                )
                 for batch, tables in zip(batches, read_batches(con, used, batches), strict=True)
             )
             with closing(fit_jobs(jobs, _count_workers(settings, batches))) as results:

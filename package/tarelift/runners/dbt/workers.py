@@ -13,9 +13,10 @@ from typing import Any
 import pyarrow as pa
 
 from tarelift.pipeline.fit import fit_metrics
+from tarelift.pipeline.metric_sets import Links
 from tarelift.settings import Settings
 
-Job = tuple[pa.Table, pa.Table, Settings, list[str]]
+Job = tuple[pa.Table, pa.Table, Settings, dict[str, Links], list[str]]
 Tables = dict[str, pa.Table]
 
 _log = logging.getLogger("tarelift")

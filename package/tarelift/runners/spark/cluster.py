@@ -1,5 +1,6 @@
 """Assemble the estimates on one worker, fit their metrics on all, and leave the tables in the cluster."""
 
+import pickle
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from functools import reduce
 from typing import Any
 
 import ibis
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -17,7 +19,7 @@ from tarelift.assembly import assemble
 from tarelift.errors import InputError
 from tarelift.io.backends import is_on_spark
 from tarelift.pipeline.fit import fit_metrics
-from tarelift.pipeline.metric_sets import drawn_on
+from tarelift.pipeline.metric_sets import Links, by_kinship, drawn_on, link_tables
 from tarelift.runners.spark.data_frames import GROUP, as_frame, as_ibis, n_tasks, session_restored
 from tarelift.schema import ASSEMBLED, EXPERIMENTS, PLACEBOS, TEXT
 from tarelift.settings import Settings
@@ -25,6 +27,7 @@ from tarelift.tables.layouts import SCHEMAS
 
 _ORDER = "tarelift__order"
 _LIST_LENGTH = 1024
+_ASSEMBLED = ASSEMBLED | {"links": pa.schema({"pickled": pa.binary()})}
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,14 +49,14 @@ class ClusterAnalysis:
 
 
 def analyze_in_cluster(inputs: Mapping[str, Any], settings: Settings, set_aside: bool) -> ClusterAnalysis:
-    """As for `assemble`, with at least one input on Spark. Only the metrics' names reach the driver."""
+    """As for `assemble`, with at least one input on Spark. The driver sees only names and links."""
     session = as_frame(next(filter(is_on_spark, inputs.values()))).sparkSession
     frames = {role: as_frame(table, session) for role, table in inputs.items() if table is not None}
     is_combined = "placebos" in frames and inputs["placebos"] is inputs.get("experiments")
     with session_restored(session):
         tables = _assemble(frames, is_combined, settings, set_aside)
         estimates = as_frame(tables["experiment_estimates"]), as_frame(tables["placebo_estimates"])
-        fitted = _fit(*estimates, settings)
+        fitted = _fit(*estimates, settings, pickle.loads(as_frame(tables.pop("links")).first()[0]))
         findings = as_ibis(as_frame(fitted["findings"]).union(as_frame(tables["findings"])))
     return ClusterAnalysis(fitted | tables | {"findings": findings}, settings)
 
@@ -69,27 +72,33 @@ def _assemble(
         inputs |= {"placebos": inputs["experiments"]} if is_combined else {}
         try:
             assembled = assemble(inputs, settings, set_aside)
-            yield from _pack(ASSEMBLED, assembled.tables, notice=assembled.notices).to_batches(1)
+            tables = assembled.tables
+            links = link_tables(tables["experiment_estimates"], tables["placebo_estimates"], settings)
+            tables |= {"links": pa.table({"pickled": [pickle.dumps(links)]})}
+            yield from _pack(_ASSEMBLED, tables, notice=assembled.notices).to_batches(1)
         except InputError as error:
-            yield from _pack(ASSEMBLED, {}, error=[str(error)]).to_batches()
+            yield from _pack(_ASSEMBLED, {}, error=[str(error)]).to_batches()
 
     parts = (frame.select(sql.struct("*").alias(role)) for role, frame in frames.items())
     rows = reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), parts)
     layout = to_arrow_schema(rows.schema)
     rows = rows.withColumn(_ORDER, sql.monotonically_increasing_id()).repartition(1)
     rows = rows.sortWithinPartitions(_ORDER).drop(_ORDER)
-    return _unpack(ASSEMBLED, rows.mapInArrow(work, from_arrow_schema(_packed(ASSEMBLED))))
+    return _unpack(_ASSEMBLED, rows.mapInArrow(work, from_arrow_schema(_packed(_ASSEMBLED))))
 
 
-def _fit(experiments: DataFrame, placebos: DataFrame, settings: Settings) -> dict[str, ibis.Table]:
+def _fit(
+    experiments: DataFrame, placebos: DataFrame, settings: Settings, links: dict[str, Links]
+) -> dict[str, ibis.Table]:
     """Each task takes a share of the metrics, and the rows of those that they draw on."""
     metrics = sorted(row[0] for row in experiments.select("metric").distinct().collect())
     tasks = min(len(metrics), n_tasks(experiments))
-    shares = [metrics[task::tasks] for task in range(tasks)]
+    reads = {name: {name, *drawn_on(name, links, settings, follows_primary=True)} for name in metrics}
+    shares = [share.tolist() for share in np.array_split(np.array(by_kinship(reads), dtype=object), tasks)]
     needs = [
         {"metric": metric, GROUP: task}
         for task, share in enumerate(shares)
-        for metric in {*share, *drawn_on(settings)}
+        for metric in set().union(*map(reads.__getitem__, share))
     ]
 
     def work(key: tuple[pa.Scalar], experiments: pa.Table, placebos: pa.Table) -> pa.Table:
@@ -98,7 +107,7 @@ def _fit(experiments: DataFrame, placebos: DataFrame, settings: Settings) -> dic
             for table, layout in ((experiments, EXPERIMENTS), (placebos, PLACEBOS))
         )
         try:
-            return _pack(SCHEMAS, fit_metrics(*tables, settings, shares[key[0].as_py()]).tables)
+            return _pack(SCHEMAS, fit_metrics(*tables, settings, links, shares[key[0].as_py()]).tables)
         except InputError as error:
             return _pack(SCHEMAS, {}, error=[str(error)])
 

@@ -1,0 +1,1 @@
+{{ tarelift.tarelift__fitted('decisions') }}

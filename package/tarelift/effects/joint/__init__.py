@@ -1,0 +1,1 @@
+"""Read the metrics of one experiment together: arrays in, arrays out."""

@@ -1,0 +1,95 @@
+"""Each metric's posteriors, drawing on the other metrics of its ideas."""
+
+from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+
+from tarelift.arrays import Bools, Ints
+from tarelift.effects.distribution import EffectDistribution
+from tarelift.effects.joint.family import Alone, Family
+from tarelift.effects.joint.joint_shrinkage import Drawn
+from tarelift.effects.pooling import Pooled, Record, new_corpus
+from tarelift.effects.shrinkage import Shrunk
+from tarelift.pipeline.adjustment import Adjustment
+from tarelift.pipeline.metric_sets import Links
+from tarelift.pipeline.noise_sources import NoiseSources
+from tarelift.pipeline.posteriors import Posteriors, shrink_metric
+
+
+class Kin(NamedTuple):
+    """A metric and its neighbours, in order, and their joint fit."""
+
+    metrics: list[str]
+    family: Family
+
+
+class Related:
+    """Fits each metric, and each family of them, once and only if it is asked for."""
+
+    def __init__(self, adjustment: Adjustment, links: dict[str, Links], is_launched: Bools) -> None:
+        self.estimates, self._links = adjustment.estimates, links
+        self.number = {name: metric for metric, name in enumerate(self.estimates.metrics)}
+        self.alone = cache(partial(shrink_metric, adjustment, is_launched=is_launched))
+        self.drawn, self._family, self.given = cache(self._draw), cache(self._fit), cache(self._read)
+        self._noise = NoiseSources(self.estimates)
+
+    def links(self, metric: int) -> Links:
+        return self._links.get(self.estimates.metrics[metric], Links())
+
+    def kin(self, metric: int) -> Kin | None:
+        if not (neighbours := self.links(metric).neighbours) or not self.alone(metric).pooled:
+            return None
+        members = sorted([metric, *(self.number[x] for x in neighbours if self.alone(self.number[x]).pooled)])
+        if len(members) == 1:
+            return None
+        return Kin([self.estimates.metrics[member] for member in members], self._family(tuple(members)))
+
+    def posteriors(self, metric: int) -> Posteriors:
+        alone = self.alone(metric)
+        if not alone.pooled or not (finished := self.drawn(metric, False)):
+            return alone
+        running = self.drawn(metric, True)
+        pooled = replace(alone.pooled, shrunk=finished.shrunk)
+        return replace(alone, pooled=pooled, running_shrunk=running.shrunk if running else None)
+
+    def _draw(self, metric: int, is_running: bool) -> Drawn | None:
+        if not (kin := self.kin(metric)) or not self.given(metric, is_running):
+            return None
+        given = [self.given(self.number[name], is_running) for name in kin.metrics]
+        place = kin.metrics.index(self.estimates.metrics[metric])
+        return kin.family.draw(place, given, self.estimates.settings.interval_level)
+
+    def _read(self, metric: int, is_running: bool) -> Alone | None:
+        """The metric's running or finished ideas on their own, if it has a distribution and any."""
+        own, idea = self.alone(metric), self.estimates.idea
+        if not (pooled := own.pooled):
+            return None
+        if not is_running:
+            critical = pooled.record.critical * pooled.test_sd * pooled.corpus.noise / pooled.first_runs.noise
+            return Alone(idea[own.finished.first], pooled.corpus, pooled.shrunk, critical, own.is_launched)
+        if not (own.running_record and own.running_shrunk):
+            return None
+        return new_ideas(idea[own.running.first], pooled.distribution, own.running_record, own.running_shrunk)
+
+    def _fit(self, members: tuple[int, ...]) -> Family:
+        fits: list[Pooled] = [pooled for metric in members if (pooled := self.alone(metric).pooled)]
+        given = [alone for metric in members if (alone := self.given(metric, False))]
+        rows = np.concatenate([self.alone(metric).finished.first for metric in members])
+        return Family.fit(fits, given, self._noise.evidence(members), partial(self._lot, rows))
+
+    def _lot(self, rows: Ints, ideas: Ints) -> Ints:
+        """By a hash of the experiment's name, so that one more experiment changes a sample by one."""
+        known, first = np.unique(self.estimates.idea[rows], return_index=True)
+        names = self.estimates.experiments.table["experiment_id"].take(
+            rows[first[np.searchsorted(known, ideas)]]
+        )
+        return np.array([crc32(name.encode()) * 0x9E3779B1 % 2**32 for name in names.to_pylist()])
+
+
+def new_ideas(idea: Ints, distribution: EffectDistribution, record: Record, shrunk: Shrunk) -> Alone:
+    """Ideas that the fit never saw."""
+    corpus, test_sd = new_corpus(distribution, record)
+    return Alone(idea, corpus, shrunk, record.critical * test_sd, None)
