@@ -62,56 +62,71 @@ class _Lessons:
     wild_doubt: float
 
 
-def remove_bias(
-    fit: BiasFit, groups: slice, rows: slice | Ints, curvature: float, moderation: Floats | float
-) -> Unbiased:
-    """For the metric that has these groups and these experiments, on the scale of `curvature`.
+class BiasRemover:
+    """For the metric that has these groups, on the scale of `curvature`. It learns from the placebos once."""
 
-    The experiments' standard errors are multiplied by `moderation`.
-    """
-    evidence, n_groups = fit.evidence, groups.stop - groups.start
-    span = slice(*np.searchsorted(evidence.placebos.group, [groups.start, groups.stop]))
-    placebos, experiments = evidence.placebos.take(span), evidence.experiments.take(rows)
-    experiments = replace(experiments, std_error=experiments.std_error * moderation)
-    placebos, experiments = (_rescaled(readings, curvature) for readings in (placebos, experiments))
-    member, group = placebos.group - groups.start, experiments.group - groups.start
-    belief = np.fmax(fit.groups["prob_biased"][groups], 0)
-    slopes = belief[:, None] * fit.coefficients[groups, 1:]
-    slopes_doubt = belief[:, None, None] * fit.covariance[groups, 1:, 1:]
+    def __init__(self, fit: BiasFit, groups: slice, curvature: float) -> None:
+        self._fit, self._groups, self._curvature = fit, groups, curvature
+        self._span = slice(*np.searchsorted(fit.evidence.placebos.group, [groups.start, groups.stop]))
+        placebos = _rescaled(fit.evidence.placebos.take(self._span), curvature)
+        self._belief = np.fmax(fit.groups["prob_biased"][groups], 0)
+        self._slopes, member = (
+            self._belief[:, None] * fit.coefficients[groups, 1:],
+            placebos.group - groups.start,
+        )
+        error = placebos.error - dot(placebos.design[:, 1:], self._slopes[member])
+        self._placebos = replace(placebos, error=error, group=member)
+        self._lessons = _learn(fit, groups, self._placebos)
 
-    error = placebos.error - dot(placebos.design[:, 1:], slopes[member])
-    lessons = _learn(fit, groups, replace(placebos, error=error, group=member))
-    moments, inflation = lessons.moments, lessons.inflation
-    offset, bias_variance = moments.offset[group], moments.bias_variance[group]
+    def unbiased(self, rows: slice | Ints, moderation: Floats | float) -> Unbiased:
+        """Those of the fit's experiments, with their standard errors times `moderation`."""
+        fit, groups, belief, slopes, lessons = (
+            self._fit,
+            self._groups,
+            self._belief,
+            self._slopes,
+            self._lessons,
+        )
+        experiments = fit.evidence.experiments.take(rows)
+        experiments = _rescaled(
+            replace(experiments, std_error=experiments.std_error * moderation), self._curvature
+        )
+        group, partner = experiments.group - groups.start, fit.evidence.partner[rows]
+        slopes_doubt = belief[:, None, None] * fit.covariance[groups, 1:, 1:]
+        moments, inflation = lessons.moments, lessons.inflation
+        offset, bias_variance = moments.offset[group], moments.bias_variance[group]
 
-    terms = experiments.design[:, 1:]
-    estimate = experiments.error - offset - dot(terms, slopes[group])
-    doubted = np.ones(len(group))
-    paired = np.flatnonzero(evidence.partner[rows] >= 0)
-    partner = evidence.partner[rows][paired] - span.start
-    noise = inflation[group[paired]] * placebos.std_error[partner] ** 2
-    doubted[paired] -= lessons.ordinary[partner] * bias_variance[paired] / (noise + bias_variance[paired])
-    estimate[paired] -= (1 - doubted[paired]) * (error[partner] - offset[paired])
-    variance = inflation[group] * experiments.std_error**2 + doubted * bias_variance
-    variance += doubted**2 * quadratic(slopes_doubt[group], terms)
-    # An experiment that nothing gives an error for gets the least weight that the others have.
-    variance[variance == 0] = max(variance.max(), np.var(estimate), np.mean(estimate**2) * 1e-12) or 1.0
+        terms = experiments.design[:, 1:]
+        estimate = experiments.error - offset - dot(terms, slopes[group])
+        doubted = np.ones(len(group))
+        paired = np.flatnonzero(partner >= 0)
+        partner = partner[paired] - self._span.start
+        noise = inflation[group[paired]] * self._placebos.std_error[partner] ** 2
+        doubted[paired] -= lessons.ordinary[partner] * bias_variance[paired] / (noise + bias_variance[paired])
+        estimate[paired] -= (1 - doubted[paired]) * (self._placebos.error[partner] - offset[paired])
+        variance = inflation[group] * experiments.std_error**2 + doubted * bias_variance
+        variance += doubted**2 * quadratic(slopes_doubt[group], terms)
+        # An experiment that nothing gives an error for gets the least weight that the others have.
+        if not variance.all():
+            variance[variance == 0] = (
+                max(variance.max(), np.var(estimate), np.mean(estimate**2) * 1e-12) or 1.0
+            )
 
-    gain = np.maximum(1 + belief * np.nan_to_num(fit.slopes["slope"][groups, -1]), LEAST_GAIN)[group]
-    chance = lessons.chance[group]
-    return Unbiased(
-        estimate / gain,
-        np.sqrt(variance) / gain,
-        group,
-        (moments.offset_variance * group_mean(group, doubted, n_groups) ** 2)[group] / gain**2,
-        moments.common_variance * float(np.mean(doubted / gain)) ** 2,
-        moments.bias_variance_sd[group] * (doubted / gain) ** 2,
-        np.tile(np.append(1, lessons.stretch), (len(group), 1)),
-        np.column_stack([1 - chance.sum(axis=1), chance]),
-        lessons.wild_doubt,
-        inflation[group] / gain**2,
-        gain,
-    )
+        gain = np.maximum(1 + belief * np.nan_to_num(fit.slopes["slope"][groups, -1]), LEAST_GAIN)[group]
+        chance = lessons.chance[group]
+        return Unbiased(
+            estimate / gain,
+            np.sqrt(variance) / gain,
+            group,
+            (moments.offset_variance * group_mean(group, doubted, len(belief)) ** 2)[group] / gain**2,
+            moments.common_variance * float(np.mean(doubted / gain)) ** 2,
+            moments.bias_variance_sd[group] * (doubted / gain) ** 2,
+            np.tile(np.append(1, lessons.stretch), (len(group), 1)),
+            np.column_stack([1 - chance.sum(axis=1), chance]),
+            lessons.wild_doubt,
+            inflation[group] / gain**2,
+            gain,
+        )
 
 
 def _rescaled(readings: ErrorReadings, curvature: float) -> ErrorReadings:

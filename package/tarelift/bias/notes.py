@@ -31,9 +31,9 @@ class Note(IntFlag):
 
 def wording(notes: Ints) -> np.ndarray:
     """A status for each set of notes."""
-    distinct, index = np.unique(notes, return_inverse=True)
+    distinct = np.flatnonzero(np.bincount(notes))
     texts = [
         "; ".join(FINDINGS[str(note.name).lower()].message for note in Note(flags)) or "ok"
         for flags in distinct.tolist()
     ]
-    return np.array(texts, dtype=object)[index]
+    return np.array(texts, dtype=object)[distinct.searchsorted(notes)]

@@ -5,7 +5,7 @@ cells x experiments, after any axis of components. This is most of a large run's
 place where that is as clear.
 """
 
-from functools import cache
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -137,7 +137,7 @@ def _total(first: Floats, second: Floats) -> Floats:
     return np.einsum("...ce,...ce->...e", first, second)
 
 
-@cache
+@lru_cache(256)
 def _merger(n_cells: int, zero_cell: int) -> Floats:
     """Sums runs of cells on either side of the spike, which stays apart."""
     distance = np.arange(n_cells) - zero_cell

@@ -74,6 +74,15 @@ class EffectGrid:
         """By edge: the CDF of the spike."""
         return (self.edges > self.zero).astype(float)
 
+    def within(self, reach: float) -> tuple["EffectGrid", slice]:
+        """The cells that come that near the centre, as far as the spike at least, and their places here."""
+        below, above = self.edges.searchsorted([-reach, reach]).tolist()
+        start, stop = (
+            max(min(below - 1, self.zero_cell), 0),
+            min(max(above, self.zero_cell + 1), len(self.widths)),
+        )
+        return EffectGrid(self.edges[start : stop + 1], self.zero, self.zero_cell - start), slice(start, stop)
+
     def mirrored(self) -> "EffectGrid":
         return EffectGrid(-self.edges[::-1], -self.zero, len(self.edges) - 2 - self.zero_cell)
 

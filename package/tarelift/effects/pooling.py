@@ -123,8 +123,8 @@ class Pooled:
 
 
 def pool(record: Record, is_launched: Bools, method: str, level: float, without: str = "") -> Pooled:
-    """`without` is the finding's code of a correction to leave out, or `reruns`. Then only launches are
-    shrunk."""
+    """`without` is what to leave out: `reruns`, `early_stopping`, or the finding's code of a correction to
+    the errors. Then only launches are shrunk."""
     independence, has_error = independence_of(record.experiment), record.std_error > 0
     curvature = 0 if without == "errors_grow_with_lift" else curvature_of(record, has_error)
     corpus, unbiased, std_error, test_sd = as_corpus(record, curvature, without)
@@ -148,13 +148,12 @@ def pool(record: Record, is_launched: Bools, method: str, level: float, without:
         independence=independence,
         stopping_chance=ramp(habits.stopping_chance, *tuning.STOPPING_RAMP) * (without != "early_stopping"),
     )
-    bias, drawer = as_modelled(record.estimate, std_error, curvature)[0] - corpus.estimate, None
-    if without != "missing_losers":
-        drawer = weigh_drawer(corpus, habits, bias, planned / std_error, record.sign)
+    bias = as_modelled(record.estimate, std_error, curvature)[0] - corpus.estimate
+    drawer = weigh_drawer(corpus, habits, bias, planned / std_error, record.sign)
     # How tests are run shows in the first runs, since a result decides whether there is another.
     first_runs = replace(corpus, drawer=drawer)
     corpus = _with_repeats(first_runs, record, curvature, corpus.shift_sd, without)
-    distribution, quantiles = fit_distribution(corpus, method, level, without != "effects_follow_std_error")
+    distribution, quantiles = fit_distribution(corpus, method, level)
     shift_variance = shared.posterior_variance(spread**2 / (spread**2 + noise**2))
     rows = is_launched if without else slice(None)
     bars = (record.critical * test_sd * (corpus.noise / noise))[rows], shift_variance[rows]
@@ -283,6 +282,6 @@ def as_corpus(record: Record, curvature: float, without: str = "") -> tuple[Corp
         (wild * noisy[:, None]).reshape(len(df), -1),
         (chance / chance.sum(axis=1, keepdims=True) * noisy_chance[:, None]).reshape(len(df), -1),
         np.repeat(unbiased.wild_doubt * (np.arange(wild.shape[1]) > 0), noisy.shape[1]),
-        record.covariates * (without != "groups_differ"),
+        record.covariates,
     )
     return corpus, unbiased, std_error, as_modelled(record.estimate, record.test_sd, curvature)[1]

@@ -16,6 +16,8 @@ from tarelift.effects.reference import SMALL_CORPUS
 
 # A large corpus pins its distribution down, so one draw in this many will do.
 _THIN = 4
+# This many sds of noise beyond an estimate, the likelihood has fallen by a factor of 10¹².
+_REACH = 7.5
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,16 @@ def shrink(
     tested = Tested(
         corpus.estimate / unit, noise * np.sqrt(corpus.stretch.T), corpus.chance.T, offset / distribution.unit
     )
-    columns, shifts = np.empty((12, n)), [np.empty((0, len(draws)))]
-    for part in blocks(n, len(tested.noise) * len(cells.widths)):
-        posterior = CellPosterior(cells, draws, Tested(*(column[..., part] for column in tested)))
+    columns = np.empty((12, n))
+    is_totalled = np.zeros(n, dtype=bool) if is_totalled is None else is_totalled
+    shifts, place = np.empty((np.count_nonzero(is_totalled), len(draws))), is_totalled.cumsum() - 1
+    # Most experiments reach little over half of the cells, so those of like reach are taken together.
+    reach = np.abs(tested.estimate - tested.offset + cells.zero) + _REACH * tested.noise.max(axis=0)
+    order = reach.argsort()
+    for block in blocks(n, len(tested.noise) * len(cells.widths)):
+        part = order[block]
+        near, kept = cells.within(reach[part[-1]])
+        posterior = CellPosterior(near, draws[:, kept], Tested(*(x.take(part, axis=-1) for x in tested)))
         by_ratio, by_offset, by_noise = posterior.slopes()
         # Had the noise been rated higher, the estimate would have been shrunk further in proportion.
         noise_shift = by_noise * distribution.noise_variance_sd / unit[part] ** 2
@@ -77,10 +86,9 @@ def shrink(
             *posterior.improvement(sign, np.sqrt(shared)),
             *posterior.significance(critical[part] / unit[part], noise[part]),
         )
-        if is_totalled is not None:
-            marked = is_totalled[part]
+        if (marked := is_totalled[part]).any():
             moved = posterior.draw_shifts(marked, corpus.chance_doubt, distribution.scenario[thinned])
-            shifts.append(moved * unit[part][marked, None])
+            shifts[place[part[marked]]] = moved * unit[part[marked], None]
     mean, variance, shared, noise_shift, by_ratio, by_offset, lower, upper, improves, loss, up, down = columns
     sensitivity = np.array(
         [by_ratio - by_offset * trends.pivot / unit, by_offset * trends.unit / distribution.unit]
@@ -97,7 +105,7 @@ def shrink(
         power=(up + down).clip(0, 1),
         replication_prob=np.where(corpus.estimate >= 0, up, down).clip(0, 1),
         own_variance=unit**2 * variance,
-        draw_shift=np.concatenate(shifts),
+        draw_shift=shifts,
         noise_shift=unit * noise_shift,
         sensitivity=unit * sensitivity,
     )

@@ -1,7 +1,7 @@
 """Run the placebo models over every metric."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from tarelift.arrays import Bools, Floats, Ints
 from tarelift.bias.adjust import fit_bias
-from tarelift.bias.moment_estimator import Unbiased, remove_bias
+from tarelift.bias.moment_estimator import BiasRemover, Unbiased
 from tarelift.bias.notes import Note, wording
 from tarelift.bias.summaries import EFFECT_COLUMNS, Columns
 from tarelift.pipeline.bias_columns import Part, bias_tables
@@ -34,6 +34,7 @@ class Adjustment:
     tables: dict[str, pa.Table]
     traces: dict[tuple[str, str], Any]
     _parts: dict[int, Part]
+    _removers: dict[tuple[int, float], BiasRemover] = field(default_factory=dict)
 
     @cached_property
     def is_win(self) -> Bools:
@@ -49,7 +50,9 @@ class Adjustment:
         codes = selection.group_metric, selection.experiment_metric
         groups, own = (self.estimates.span(metric, code) for code in codes)
         places = own if rows is None else rows + (own.start - self.estimates.rows_of(metric).start)
-        return remove_bias(fit, groups, places, curvature, moderation)
+        if (metric, curvature) not in self._removers:
+            self._removers[metric, curvature] = BiasRemover(fit, groups, curvature)
+        return self._removers[metric, curvature].unbiased(places, moderation)
 
 
 def adjust(estimates: Estimates) -> Adjustment:
