@@ -16,6 +16,7 @@ ALPHAS = np.array([0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5])
 _ORDINARY_WIN = 0.4
 # Rules whose launch rates are closer than this differ by little more than the error of the sums.
 _ALIKE = 1e-4
+_SD_SHARES = np.geomspace(1e-6, 1.2, 200)
 
 
 class NextExperiment:
@@ -50,12 +51,13 @@ class NextExperiment:
         self._noise = np.hstack(list(np.sqrt(stretch * self._ordinary_noise**2 + within)))
         self._mass = np.hstack(list(chance * mass / mass.sum()))
         self._shift_sd = distribution.shift_sd
+        self._log_height = np.log(np.maximum(self._mass, 1e-300) / self._noise)
 
     def median_power(self) -> float:
-        power = sum(
+        up, down = (
             ndtr((side * self._gain - self._critical * self._test_sd) / self._noise) for side in (1, -1)
         )
-        return float(np.quantile(power, 0.5, weights=self._mass, method="inverted_cdf"))
+        return self._median(down + up)
 
     def normal_prior(self) -> tuple[float, float]:
         """The mean and sd of the normal prior that shrinks a usual test's ordinary win as much.
@@ -64,14 +66,14 @@ class NextExperiment:
         the estimate that the distribution leaves where it is.
         """
         noise = self._ordinary_noise
-        centre = float(np.quantile(self._gain, 0.5, weights=self._mass, method="inverted_cdf"))
+        centre = self._median(self._gain)
         widest = np.sqrt(np.mean(np.vecdot(self._mass, (self._gain - centre) ** 2)))
         for _ in range(3):
             centre = float(np.mean(self._posterior_mean(centre + 0 * noise, self._gain)))
         distance = (self._critical + _ORDINARY_WIN) * noise
         usual = slice(len(noise) // 3, len(noise) - len(noise) // 3)
         kept = np.mean(((self._posterior_mean(centre + distance, self._gain) - centre) / distance)[usual])
-        sds = widest * np.geomspace(1e-6, 1.2, 200)
+        sds = widest * _SD_SHARES
         sd = np.interp(kept, np.mean(sds**2 / (sds**2 + noise[usual] ** 2), axis=0), sds)
         return self._sign * centre, float(np.hypot(sd, self._shift_sd))
 
@@ -110,10 +112,14 @@ class NextExperiment:
 
     def _posterior_mean(self, estimate: Floats, value: Floats) -> Floats:
         """Of a value that each cell has, given an estimate for each design."""
-        log_mass = np.log(np.maximum(self._mass, 1e-300) / self._noise)
-        return np.vecdot(softmax(log_mass - 0.5 * ((estimate - self._gain) / self._noise) ** 2), value)[
-            :, None
-        ]
+        gap = (estimate - self._gain) / self._noise
+        return np.vecdot(softmax(self._log_height - 0.5 * gap * gap), value)[:, None]
+
+    def _median(self, values: Floats) -> float:
+        """Over all designs and cells."""
+        order = values.argsort(axis=None)
+        below = self._mass.take(order).cumsum()
+        return float(values.take(order[below.searchsorted(below[-1] / 2)]))
 
     def _bar(self, net: Floats) -> Floats:
         """The estimate above which the posterior mean gain exceeds the cost, by bisection."""

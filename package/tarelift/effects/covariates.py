@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from tarelift import tuning
-from tarelift.arrays import Floats, Ints
+from tarelift.arrays import Floats, Ints, ramp
 
 _STEPS = np.linspace(0, 1, 65)
 # Rarer levels get the metric's own distribution. With fewer experiments, a fit would follow noise.
@@ -69,5 +69,5 @@ class Term:
             return np.array([*places, unknown])[
                 covariate.values if places else np.full(len(covariate.values), -1)
             ]
-        step = np.rint(np.interp(covariate.values, self.span, [0, len(_STEPS) - 1]))
+        step = np.rint(ramp(covariate.values, *self.span) * (len(_STEPS) - 1))
         return np.fmin(step, unknown).astype(np.int64)

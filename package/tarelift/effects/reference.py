@@ -123,10 +123,11 @@ def _components(cells: EffectGrid, candidates: Candidates, xi: Floats) -> tuple[
     """Each component's standardised edges and its scale, then the weights, of which the spike's is last."""
     k = candidates.shape.shape[1]
     parameters = candidates.mean + np.matvec(candidates.root, xi)
-    scale = np.hypot(np.exp(np.minimum(parameters[:, k : 2 * k], 60)), _NARROWEST)
+    sizes = np.exp(np.minimum(parameters[:, k:], 60.0))
+    scale, weight = np.sqrt(sizes[:, :k] ** 2 + _NARROWEST**2), sizes[:, k:]
     z = cells.edges - parameters[:, :k, None]
     z /= scale[..., None]
-    return z, scale, softmax(parameters[:, 2 * k :])
+    return z, scale, weight / weight.sum(axis=1, keepdims=True)
 
 
 def _cdfs(cells: EffectGrid, candidates: Candidates, xi: Floats) -> Floats:
@@ -157,7 +158,8 @@ def _evaluate(likelihood: Likelihood, candidates: Candidates, xi: Floats) -> tup
     values = (cdfs.reshape(-1, cdfs.shape[2]) @ likelihood.by_edge).reshape(*cdfs.shape[:2], -1)
     density = values[:, 0] + likelihood.floor
     # An estimate that a candidate can't explain at all would otherwise freeze its steps.
-    scores = likelihood.net(values[:, 1:] / density[:, None]).clip(-30, 30)
+    scores = likelihood.net(values[:, 1:] * (1 / density)[:, None])
+    scores.clip(-30.0, 30.0, out=scores)
     height = likelihood.net(np.log(density)) @ likelihood.count - 0.5 * np.vecdot(xi, xi)
     curvature = (scores * likelihood.count) @ scores.mT + _IDENTITY[: xi.shape[1], : xi.shape[1]]
     return height, scores @ likelihood.count - xi, curvature

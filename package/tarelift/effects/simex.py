@@ -24,6 +24,7 @@ from tarelift.effects.curves import (
 _IS_SIMULATED = NOISE_MULTIPLES > 1
 _C = NOISE_MULTIPLES
 _EVEN = np.linspace(0, 1, 36)
+_LIGHT_TAIL = 1e-6
 _SOME = np.r_[0:4, 6:95:6, 95:99]
 _NEIGHBOURS = np.exp(-0.5 * ((SCORES[:, None] - SCORES) / tuning.REMAINDER_BANDWIDTH) ** 2)
 _NEIGHBOURS /= _NEIGHBOURS.sum(axis=1, keepdims=True)
@@ -75,7 +76,10 @@ def extrapolate(
     `trust` is the share of the correction that may be kept."""
     at_zero = rescaled_quantiles(edges, cdf[None], classes)[0]
     points = _points(bins, at_one, at_zero)
-    noised = noised_cdf(edges[1:-1], steps(cdf[1:-1]), classes, points, _C[1:]) + cdf[1]
+    # About half of the cells lie in tails too light to move a quantile.
+    first, last = cdf.searchsorted([_LIGHT_TAIL, 1 - _LIGHT_TAIL]).tolist()
+    body = slice(max(first - 1, 1), min(last + 1, len(cdf) - 1))
+    noised = noised_cdf(edges[body], steps(cdf[body]), classes, points, _C[1:]) + cdf[body.start]
     reference = np.vstack([at_zero, read_quantiles(points, noised)])
 
     points = points[_IS_SIMULATED[1:]]

@@ -182,7 +182,7 @@ class _Model:
         """Parameters x those experiments."""
         scores, sums = np.empty((self._size, len(scorer.estimate))), [_NONE, _NONE]
         for trend, part, (basis, index) in zip(self._trends, self._parts, self._designs, strict=True):
-            scores[part] = basis.take(index[rows], axis=0).T
+            basis.T.take(index[rows], axis=1, out=scores[part], mode="clip")
             sums[trend.is_offset] = sums[trend.is_offset] + theta[part] @ scores[part]
         scores[_SHAPE], *by_sum = scorer.scores(theta[_SHAPE], *sums)
         for trend, part in zip(self._trends, self._parts, strict=True):
