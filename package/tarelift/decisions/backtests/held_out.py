@@ -24,9 +24,9 @@ class HeldOut:
     test_sd: Floats
 
     @classmethod
-    def of(cls, record: Record, is_held: Bools) -> Self:
+    def of(cls, record: Record, is_held: Bools, without: str = "") -> Self:
         curvature = curvature_of(record, ~is_held)
-        corpus, unbiased, std_error, test_sd = as_corpus(record, curvature)
+        corpus, unbiased, std_error, test_sd = as_corpus(record, curvature, without)
         planned = np.where(np.isnan(record.planned), std_error, record.planned)
         corpus = replace(corpus, planned=planned, independence=independence_of(record.experiment[~is_held]))
         return cls(curvature or float(record.is_log), corpus, unbiased, std_error, test_sd)

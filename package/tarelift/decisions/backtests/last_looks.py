@@ -27,7 +27,8 @@ def check_looks(record: Record, method: str, level: float) -> Backtest | None:
     is_win = np.empty(len(rows), dtype=bool)
     mean, variance, realised, curvature = np.empty((4, len(rows)))
     for half in halves:
-        given, is_held = HeldOut.of(record, half), half[rows]
+        # A glitch stays in a test's later looks, or fades from them, as an effect does.
+        given, is_held = HeldOut.of(record, half, without="wild_errors"), half[rows]
         pairs = pair_looks(record, given.curvature, given.corpus, given.unbiased, given.std_error)
         held = pairs.take(is_held)
         distribution = _fit_so_far(given, half, rows[is_held], held, method)
