@@ -24,7 +24,7 @@ models:
         description: The gain from launching it, net of `launch_cost`. Positive is good.
       - name: value_of_waiting
         data_type: double
-        description: What a running test would gain by going on, net of what its traffic would earn elsewhere.
+        description: What a running test would gain by going on, net of what its traffic would earn elsewhere, or 0.
       - name: recommendation
         data_type: varchar
         description: One of `launch`, `do not launch` and `keep running`. NULL if no metric can decide.

@@ -4,6 +4,9 @@ Traffic that one test takes is lost to the next, so the best size has the highes
 (Azevedo, Deng, Montiel Olea, Rao and Weyl 2020, "A/B testing with fat tails").
 """
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from tarelift.arrays import Bools, Floats
@@ -12,6 +15,8 @@ from tarelift.decisions.policies import NextExperiment
 from tarelift.effects.pooling import Pooled
 
 TRAFFIC_MULTIPLES = 2 ** (np.arange(-8, 9) / 2)
+# Where tests cost more than they earn, traffic is still worth this share of their gain, or none would stop.
+_LEAST_RATE = 0.1
 
 
 def plan_tests(pooled: Pooled, units: Floats, launch_cost: float, test_cost: float) -> dict[str, np.ndarray]:
@@ -35,3 +40,10 @@ def plan_tests(pooled: Pooled, units: Floats, launch_cost: float, test_cost: flo
 def best_size(gain_per_traffic: Floats) -> Bools:
     """None is best where none pays."""
     return (np.arange(len(gain_per_traffic)) == gain_per_traffic.argmax()) & (gain_per_traffic > 0)
+
+
+def traffic_rate(plans: Mapping[str, Any], test_cost: float) -> float:
+    """What a test of the median size earns for each unit of its information, from `plan_tests`' columns."""
+    usual = np.flatnonzero(TRAFFIC_MULTIPLES == 1)[0]
+    gain = plans["expected_gain"][usual]
+    return float(max(gain, _LEAST_RATE * (gain + test_cost)) * plans["std_error"][usual] ** 2)

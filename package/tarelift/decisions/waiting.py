@@ -1,100 +1,124 @@
 """What a running test would gain by going on, less what its traffic would earn in the next test.
 
 More data moves each arm's posterior mean, and is worth the expected rise in the best of those and of not
-launching. That is weighed against its cost at several horizons, and the best horizon counts (Frazier and
-Powell 2010). Charging traffic at the rate that usual tests earn makes stopping an improvement on them.
+launching. That is weighed against its cost at several horizons, and the best horizon counts. Charging traffic
+at the rate that usual tests earn makes stopping by this value an improvement on running them to their end.
 """
 
-from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
-from tarelift.arrays import Floats, Ints, blocks
+from tarelift.arrays import Bools, Floats, Ints, blocks
 from tarelift.bias.scale import slope_at
 from tarelift.effects.cell_mixture import CellMixture
 from tarelift.effects.looks import Stage
-from tarelift.effects.pooling import Pooled, Record, read_new
+from tarelift.effects.pooling import NewIdeas, Pooled, Record, read_new
 
 # Shares of the information that is still to come.
 _HORIZONS = np.array([1 / 16, 1 / 8, 1 / 4, 1 / 2, 1])
-# Where tests cost more than they earn, traffic is still worth this share of their gain, or none would stop.
-_LEAST_RATE = 0.1
 # Where the further data may fall, in sds of its prediction. The grid reaches into fat tails.
 _STEPS = np.linspace(-1, 1, 41) * np.arcsinh(30)
 _NODES, _SPACING = np.sinh(_STEPS), np.cosh(_STEPS)
+# An arm is dropped if its part in the experiment's upside is under this share of the average arm's.
+_HOPELESS = 0.1
 
 
-def value_of_waiting(pooled: Pooled, running: Record, gain: Floats, rate: float) -> Floats:
-    """For each running arm, its experiment's value: 0 if no horizon pays.
+class Arms(NamedTuple):
+    """Running arms: each one's place among the running ideas, and its experiment, numbered from 0.
 
-    `gain` is what launching the arm now would earn beyond launching no running one. `rate` is the
-    `traffic_rate`. Both are as reported.
+    `gain` is what a launch is expected to earn beyond the best that could launch without these arms. `holds`
+    is the chance that the guardrails hold, and must reach `needed`.
     """
-    distribution, new = pooled.distribution, read_new(pooled.distribution, running)
-    noise, sampling, final = (x[:, None] for x in new.stage)
-    to_come = np.maximum(noise - final, 0) / sampling
-    # At each horizon, the variance that falls with traffic.
-    left = sampling / (1 + np.append(0, _HORIZONS) * to_come / np.maximum(1 - to_come, 1e-12))
-    drift = distribution.looks.drift(Stage(noise - sampling + left, left, final))
-    belief = CellMixture.before(distribution, new.corpus).given(new.corpus, new.wander)
-    mean, variance = belief.moments()
-    precision = 1 / (drift.noise + drift.wander * (mean**2 + variance)[:, None])
-    moves, chances = _future_means(belief, np.maximum(precision[:, 1:] - precision[:, :1], 1e-12 / noise))
-    moves *= running.sign * slope_at(mean, pooled.curvature)[:, None, None]
-    _, experiment, n_arms = np.unique(running.experiment, return_inverse=True, return_counts=True)
-    # Arms share one control.
-    traffic = np.zeros((len(n_arms), len(_HORIZONS)))
-    np.add.at(traffic, experiment, (1 / left[:, 1:] - 1 / sampling) * (1 + 1 / n_arms[experiment, None]) / 2)
-    net = _value_of_data(gain, moves, chances, experiment) - rate * np.median(pooled.inflation) * traffic
-    return (
-        np.maximum(net.max(axis=1), 0)[experiment] * (np.bincount(experiment, to_come[:, 0]) > 0)[experiment]
+
+    idea: Ints
+    experiment: Ints
+    gain: Floats
+    holds: Floats
+    needed: float
+
+
+def value_of_waiting(pooled: Pooled, running: Record, arms: Arms, rate: float) -> tuple[Floats, Bools]:
+    """By arm: its experiment's value, which is 0 if no horizon pays, and whether the arm should go on.
+
+    `rate` is what a usual test earns for each unit of its information.
+    """
+    new = read_new(pooled.distribution, running)
+    noise, sampling, final = (x[arms.idea, None] for x in new.stage)
+    # The variance that falls with traffic, now and at each horizon.
+    last = np.clip(final - noise + sampling, 1e-12 * sampling, sampling)
+    left = 1 / (1 / sampling + np.append(0, _HORIZONS) * (1 / last - 1 / sampling))
+    later, chances = _future_gains(pooled, new, arms, Stage(noise - sampling + left, left, final))
+    now, n_arms = np.zeros(arms.experiment.max() + 1), np.bincount(arms.experiment)
+    np.maximum.at(now, arms.experiment, np.where(arms.holds >= arms.needed, arms.gain, 0))
+    is_best, ahead = _chances_best(later, chances, arms.experiment), now[arms.experiment, None, None]
+    upside = np.vecdot(is_best, np.maximum(later - ahead, 0))[:, -1]
+    is_kept = upside >= _HOPELESS * (np.bincount(arms.experiment, upside) / n_arms)[arms.experiment]
+    is_kept = (is_kept | (arms.gain == ahead[:, 0, 0])) & (last < sampling)[:, 0]
+    # The arms that go on share one control.
+    n_kept = np.bincount(arms.experiment, is_kept)
+    shares = is_kept * (1 + 1 / np.maximum(n_kept, 1)[arms.experiment]) / 2
+    cost = rate * np.median(pooled.inflation) * shares[:, None] * (1 / left[:, 1:] - 1 / sampling)
+    net = np.zeros((len(now), len(_HORIZONS)))
+    np.add.at(net, arms.experiment, np.vecdot(is_best, np.maximum(later, 0)) - cost)
+    value = (np.maximum(net.max(axis=1) - now, 0) * (n_kept > 0))[arms.experiment]
+    return value, is_kept & (value > 0)
+
+
+def _future_gains(pooled: Pooled, new: NewIdeas, arms: Arms, stages: Stage) -> tuple[Floats, Floats]:
+    """Arms x horizons x nodes: what a launch may then be expected to gain, rising, and with what chance."""
+    drift, corpus = pooled.distribution.looks.drift(stages), new.corpus.take(arms.idea)
+    moves, chances = np.empty((2, len(arms.idea), len(_HORIZONS), len(_NODES)))
+    resolved = np.empty(moves.shape[:2])
+    for part in blocks(len(moves), _HORIZONS.size * _NODES.size * 20 * corpus.stretch.shape[1]):
+        some = corpus.take(part)
+        belief = CellMixture.before(pooled.distribution, some).given(some, new.wander[arms.idea[part]])
+        mean, variance = (x[:, None] for x in belief.moments())
+        precision = 1 / (drift.noise[part] + drift.wander[part] * (mean**2 + variance))
+        information = np.maximum(precision[:, 1:] - precision[:, :1], 1e-12 * precision[:, :1])
+        moves[part], chances[part] = _future_means(belief, 1 / information)
+        moves[part] *= pooled.record.sign * slope_at(mean, pooled.curvature)[..., None]
+        resolved[part] = information * variance / (1 + information * variance)
+    # A guardrail in doubt may clear, as its posterior narrows by as much as this metric's.
+    score, bar = ndtri(np.clip(arms.holds, 1e-15, 1 - 1e-15))[:, None], ndtri(min(arms.needed, 1 - 1e-15))
+    clears = np.where(score < bar, ndtr((score - bar * np.sqrt(1 - resolved)) / np.sqrt(resolved)), 1)[
+        ..., None
+    ]
+    order = np.argsort(moves, axis=-1)
+    later = arms.gain[:, None, None] + np.take_along_axis(moves, order, -1)
+    blocked = np.minimum(later[..., :1], 0)
+    return np.dstack([blocked, later]), np.dstack(
+        [1 - clears, clears * np.take_along_axis(chances, order, -1)]
     )
 
 
-def traffic_rate(plans: Mapping[str, Any], test_cost: float) -> float:
-    """What a test of the median size earns for each unit of its information, from `plan_tests`' columns."""
-    usual = list(plans["traffic_multiple"]).index(1)
-    gain = plans["expected_gain"][usual]
-    return float(max(gain, _LEAST_RATE * (gain + test_cost)) * plans["std_error"][usual] ** 2)
-
-
-def _future_means(belief: CellMixture, information: Floats) -> tuple[Floats, Floats]:
-    """Arms x horizons x nodes: how far the posterior mean may move, and with what chance.
-
-    `information` is the precision that each horizon adds.
-    """
+def _future_means(belief: CellMixture, further_noise: Floats) -> tuple[Floats, Floats]:
+    """How far a further estimate with that variance may move the posterior mean, and with what chance."""
     mean, variance = belief.moments()
-    moves, chances = np.empty((2, *information.shape, len(_NODES)))
-    for part in blocks(len(mean), moves[0].size * belief.weight.shape[1] // 4):
-        weight, centre, within = (
-            x[part, None, None] for x in (belief.weight, belief.mean - mean[:, None], belief.variance)
-        )
-        noise = 1 / information[part, :, None, None]
-        gap = np.sqrt(noise + variance[part, None, None, None]) * _NODES[:, None] - centre
-        precision = 1 / (noise + within)
-        density = weight * np.sqrt(precision * noise) * np.exp(-0.5 * np.minimum(gap**2 * precision, 200))
-        total = density.sum(axis=-1)
-        moves[part] = np.vecdot(density, centre + within * precision * gap) / total
-        chances[part] = total * _SPACING
+    weight, centre, within = (
+        x[:, None, None] for x in (belief.weight, belief.mean - mean[:, None], belief.variance)
+    )
+    noise = further_noise[..., None, None]
+    gap = np.sqrt(noise + variance[:, None, None, None]) * _NODES[:, None] - centre
+    precision = 1 / (noise + within)
+    density = weight * np.sqrt(precision * noise) * np.exp(-0.5 * np.minimum(gap**2 * precision, 200))
+    total = density.sum(axis=-1)
+    moves, chances = np.vecdot(density, centre + within * precision * gap) / total, total * _SPACING
     chances /= chances.sum(axis=-1, keepdims=True)
     return moves - np.vecdot(chances, moves)[..., None], chances
 
 
-def _value_of_data(gain: Floats, moves: Floats, chances: Floats, experiment: Ints) -> Floats:
-    """Experiments x horizons: the expected rise in the best of 0 and the arms' gains, which move apart."""
+def _chances_best(later: Floats, chances: Floats, experiment: Ints) -> Floats:
+    """For each node, the chance that its arm lies there and above every other. Arms move independently."""
     order, n_arms = np.argsort(experiment, kind="stable"), np.bincount(experiment)
-    value = np.zeros((len(n_arms), moves.shape[1]))
-    by_size = np.argsort(moves, axis=-1)
-    later = gain[:, None, None] + np.take_along_axis(moves, by_size, -1)
-    chances = np.take_along_axis(chances, by_size, -1) + 1e-30
     # Passing a node from above multiplies the chance that every arm lies lower by this.
-    passed = 1 - chances / np.cumsum(chances, axis=-1)
+    passed, is_best = 1 - (chances + 1e-30) / np.cumsum(chances + 1e-30, axis=-1), np.empty(later.shape)
     for k in np.unique(n_arms):
-        arms = order[n_arms[experiment[order]] == k].reshape(-1, k)
-        nodes, factors = (np.concatenate(x[arms.T], axis=-1) for x in (later, passed))
-        falling = np.argsort(-nodes, axis=-1)
-        is_best = -np.diff(np.cumprod(np.take_along_axis(factors, falling, -1), axis=-1), prepend=1)
-        best = np.vecdot(is_best, np.maximum(np.take_along_axis(nodes, falling, -1), 0))
-        value[n_arms == k] = best - np.maximum(gain[arms].max(axis=1, keepdims=True), 0)
-    return np.maximum(value, 0)
+        arms = order[n_arms[experiment[order]] == k].reshape(-1, k).T
+        nodes, factors = (np.concatenate(x[arms], axis=-1) for x in (later, passed))
+        falling, found = np.argsort(nodes, axis=-1, kind="stable")[..., ::-1], np.empty(nodes.shape)
+        below = np.cumprod(np.take_along_axis(factors, falling, -1), axis=-1)
+        np.put_along_axis(found, falling, -np.diff(below, prepend=1), -1)
+        is_best[arms] = np.split(found, k, axis=-1)
+    return is_best

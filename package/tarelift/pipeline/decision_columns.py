@@ -1,6 +1,6 @@
 """The decisions table: one recommendation for each variant, by the posterior rule and the guardrails."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -10,20 +10,23 @@ from tarelift.arrays import Bools, Ints
 from tarelift.decisions.best_arm import chance_best
 from tarelift.decisions.launches import best_winners
 from tarelift.pipeline.guardrail_rows import Guardrails
+from tarelift.pipeline.metric_fit import MetricFit
 from tarelift.pipeline.related import Related
+from tarelift.pipeline.waiting_rows import waiting_rows
 from tarelift.schema import TEXT
 from tarelift.tables.conversion import as_numbers, take_rows, to_table
 from tarelift.tables.layouts import SCHEMAS
 
-_LAUNCH, _REJECT = "launch", "do not launch"
+_LAUNCH, _REJECT, _WAIT = "launch", "do not launch", "keep running"
+_STOPS = "; running it longer is not worth its traffic"
 
 
 def decisions_table(
-    related: Related, guardrails: Guardrails, effects: pa.Table, metrics: Collection[int]
+    related: Related, guardrails: Guardrails, effects: pa.Table, fits: Mapping[int, MetricFit]
 ) -> pa.Table:
     """For the variants that these metrics decide. `effects` runs along the estimate table."""
     estimates, settings = related.estimates, related.estimates.settings
-    rows, is_clear = _decided_rows(related, metrics)
+    rows, is_clear = _decided_rows(related, fits.keys())
     table, metric = take_rows(effects, rows), estimates.experiments.metric[rows]
     sign, cost = estimates.sign[metric], np.array([x.launch_cost for x in estimates.metric_settings])[metric]
     mean, sd = (as_numbers(pc.coalesce(table[f"shrunk_{x}"], table[f"adjusted_{x}"])) for x in ("mean", "sd"))
@@ -53,6 +56,7 @@ def decisions_table(
     is_unproven = ~is_shrunk & ~table["is_win"].to_numpy()
     is_safe = holds >= settings.guardrail_chance
     is_chosen = best_winners((gain > 0) & is_safe & ~is_unproven, gain, contest)
+    value_of_waiting, goes_on = waiting_rows(related, fits, rows, gain, holds)
     unclear = (
         "it has several metrics, or only guardrails: set `primary_metric`"
         if settings.primary_metric is None
@@ -62,6 +66,12 @@ def decisions_table(
     cases = [
         (~is_clear, None, unclear),
         (~is_known, None, "its estimate has no standard error"),
+        (
+            goes_on & is_shrunk,
+            _WAIT,
+            "more data is expected to earn more than its traffic would in another test",
+        ),
+        (goes_on, _WAIT, "too few experiments are known to tell whether to stop it early"),
         (
             is_chosen & ~is_shrunk,
             _LAUNCH,
@@ -83,14 +93,14 @@ def decisions_table(
         cases.append((~is_safe & (weakest == place), _REJECT, f"the guardrail {name} may not hold"))
     cases.append((np.ones(len(rows), dtype=bool), _REJECT, "another variant is expected to gain more"))
     applies, recommendations, reasons = zip(*cases, strict=True)
-    case = np.argmax(applies, axis=0)
+    case, stops = np.argmax(applies, axis=0), ~np.isnan(value_of_waiting) & ~goes_on
     columns = {name: table[name] for name in ("experiment_id", "variant", "metric")} | {
         "prob_best": best,
         "prob_guardrails_hold": holds,
         "expected_gain": gain,
-        "value_of_waiting": np.full(len(rows), np.nan),
+        "value_of_waiting": value_of_waiting,
         "recommendation": pa.array(recommendations, TEXT).take(case),
-        "reason": pa.array(reasons, TEXT).take(case),
+        "reason": pa.array([*reasons, *(x + _STOPS for x in reasons)], TEXT).take(case + len(cases) * stops),
     }
     return to_table(columns, SCHEMAS["decisions"])
 

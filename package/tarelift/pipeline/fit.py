@@ -66,7 +66,7 @@ def fit_metrics(
     shrunk = (part for fit in fits.values() for part in fit.shrunk)
     tables = {"effects": effects_table(adjustment, shrunk, is_launched), **adjustment.tables}
     tables["segment_effects"] = segments_table(adjustment, tables["effects"], fits)
-    tables["decisions"] = decisions_table(related, guardrails, tables["effects"], fits.keys())
+    tables["decisions"] = decisions_table(related, guardrails, tables["effects"], fits)
     for name in SCHEMAS.keys() - tables.keys():
         runs = [{"metric": names[m], **fit.runs[name]} for m, fit in fits.items() if name in fit.runs]
         tables[name] = stack(runs, SCHEMAS[name])
