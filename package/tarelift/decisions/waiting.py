@@ -14,7 +14,8 @@ from tarelift.arrays import Bools, Floats, Ints, blocks
 from tarelift.bias.scale import slope_at
 from tarelift.effects.cell_mixture import CellMixture
 from tarelift.effects.looks import Stage
-from tarelift.effects.pooling import NewIdeas, Pooled, Record, read_new
+from tarelift.effects.new_ideas import NewIdeas, read_new
+from tarelift.effects.pooling import Pooled, Record
 
 # Shares of the information that is still to come.
 _HORIZONS = np.array([1 / 16, 1 / 8, 1 / 4, 1 / 2, 1])

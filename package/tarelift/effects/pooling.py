@@ -17,9 +17,9 @@ from tarelift.effects.covariates import Covariate
 from tarelift.effects.deconvolution import fit_distribution
 from tarelift.effects.distribution import EffectDistribution, Quantiles
 from tarelift.effects.drawer import chance_of_record, weigh_drawer
-from tarelift.effects.early_looks import Pairs, as_final, learn_looks, with_wander
+from tarelift.effects.early_looks import Pairs, learn_looks
 from tarelift.effects.habits import Habits, find_habits
-from tarelift.effects.looks import Drift, Looks, Stage
+from tarelift.effects.looks import Stage
 from tarelift.effects.noise import fit_curvature, moderate, student_mixture
 from tarelift.effects.reruns import with_repeats
 from tarelift.effects.sequential import is_past
@@ -152,7 +152,7 @@ def pool(record: Record, is_launched: Bools, method: str, level: float, without:
     drawer = weigh_drawer(corpus, habits, bias, planned / std_error, record.sign)
     # How tests are run shows in the first runs, since a result decides whether there is another.
     first_runs = replace(corpus, drawer=drawer)
-    corpus = _with_repeats(first_runs, record, curvature, corpus.shift_sd, without)
+    corpus = pool_repeats(first_runs, record, curvature, corpus.shift_sd, without)
     distribution, quantiles = fit_distribution(corpus, method, level)
     shift_variance = shared.posterior_variance(spread**2 / (spread**2 + noise**2))
     rows = is_launched if without else slice(None)
@@ -201,60 +201,16 @@ def pair_looks(
     return Pairs(corpus, corpus.estimate + (early - last) / unbiased.gain[rows], stage)
 
 
-@dataclass(frozen=True)
-class NewIdeas:
-    """On a distribution's scale, with each idea's runs pooled, and a running one read as `as_final` does.
-
-    `stage` is that of each idea's first run.
-    """
-
-    corpus: Corpus
-    wander: Floats
-    test_sd: Floats
-    stage: Stage
-
-
-def shrink_new(distribution: EffectDistribution, record: Record, level: float) -> Shrunk:
-    """Experiments that the fit never saw."""
-    new = read_new(distribution, record)
-    shared = np.full_like(new.test_sd, distribution.shift_sd**2)
-    shrunk = shrink(distribution, new.corpus, record.critical * new.test_sd, shared, record.sign, level, None)
-    if not new.wander.any():
-        return shrunk
-    return with_wander(shrunk, distribution, new.corpus, new.wander, record.sign, level)
-
-
-def new_corpus(distribution: EffectDistribution, record: Record) -> tuple[Corpus, Floats]:
-    """On the distribution's scale, with each idea's runs pooled. Then `test_sd` on that scale."""
-    new = read_new(distribution, record)
-    return new.corpus, new.test_sd
-
-
-def read_new(distribution: EffectDistribution, record: Record) -> NewIdeas:
-    """A running test without a plan is taken to be at most half way, and to reach the typical size."""
-    half_way = np.where(record.std_error > 0, record.std_error / np.sqrt(2), np.inf)
-    usual = np.where(record.is_running, np.minimum(half_way, distribution.trends.typical_error), np.nan)
-    record = replace(record, planned=np.where(np.isnan(record.planned), usual, record.planned))
-    curvature, shift_sd = 0 if record.is_log else distribution.curvature, distribution.shift_sd
-    given, test_sd, stage = _beside_the_fit(record, curvature, shift_sd)
-    drift = np.where(record.is_running, distribution.looks.drift(stage), Looks().drift(stage))
-    first_runs, wander = as_final(given, Drift(*drift))
-    corpus = _with_repeats(first_runs, record, curvature, shift_sd)
-    # A running test's wandering reaches a pooled estimate by that test's weight in it.
-    wander *= (corpus.noise / first_runs.noise) ** 4
-    return NewIdeas(corpus, wander, test_sd * (corpus.noise / given.noise), stage)
-
-
-def _with_repeats(
+def pool_repeats(
     first: Corpus, record: Record, curvature: float, shift_sd: float, without: str = ""
 ) -> Corpus:
     if not record.repeats or without == "reruns":
         return first
     repeats, idea = record.repeats
-    return with_repeats(first, _beside_the_fit(repeats, curvature, shift_sd, without)[0], idea)
+    return with_repeats(first, beside_the_fit(repeats, curvature, shift_sd, without)[0], idea)
 
 
-def _beside_the_fit(
+def beside_the_fit(
     record: Record, curvature: float, shift_sd: float, without: str = ""
 ) -> tuple[Corpus, Floats, Stage]:
     corpus, unbiased, std_error, test_sd = as_corpus(record, curvature, without)

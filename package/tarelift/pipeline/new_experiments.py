@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tarelift.effects.distribution import EffectDistribution
-from tarelift.effects.pooling import shrink_new
+from tarelift.effects.new_ideas import shrink_new
 from tarelift.errors import InputError, suggest
 from tarelift.pipeline.adjustment import adjust
 from tarelift.pipeline.effect_columns import effects_table, shrunk_columns

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 from tarelift.arrays import Bools, Ints
 from tarelift.effects.distribution import MIN_EXPERIMENTS
-from tarelift.effects.pooling import Pooled, Record, pool, shrink_new
+from tarelift.effects.new_ideas import shrink_new
+from tarelift.effects.pooling import Pooled, Record, pool
 from tarelift.effects.shrinkage import Shrunk
 from tarelift.pipeline.adjustment import Adjustment
 from tarelift.pipeline.ideas import Ideas

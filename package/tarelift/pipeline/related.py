@@ -11,7 +11,8 @@ from tarelift.arrays import Bools, Ints
 from tarelift.effects.distribution import EffectDistribution
 from tarelift.effects.joint.family import Alone, Family
 from tarelift.effects.joint.joint_shrinkage import Drawn
-from tarelift.effects.pooling import Pooled, Record, new_corpus
+from tarelift.effects.new_ideas import read_new
+from tarelift.effects.pooling import Pooled, Record
 from tarelift.effects.shrinkage import Shrunk
 from tarelift.pipeline.adjustment import Adjustment
 from tarelift.pipeline.metric_sets import Links
@@ -91,5 +92,5 @@ class Related:
 
 def new_ideas(idea: Ints, distribution: EffectDistribution, record: Record, shrunk: Shrunk) -> Alone:
     """Ideas that the fit never saw."""
-    corpus, test_sd = new_corpus(distribution, record)
-    return Alone(idea, corpus, shrunk, record.critical * test_sd, None)
+    new = read_new(distribution, record)
+    return Alone(idea, new.corpus, shrunk, record.critical * new.test_sd, None)
