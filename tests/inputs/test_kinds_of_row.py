@@ -80,3 +80,9 @@ def test_true_snapshots_may_differ_in_unread_columns():
 def test_unusable_segments_do_not_stop_the_run():
     result = analyze(by_country("segment", "1111").assign(std_error=[1, 0, 0, 0]), set_aside=True)
     assert (len(result.effects), len(result.input_issues)) == (1, 3)
+
+
+@pytest.mark.parametrize("ids", [[1, 2], ["1.0", "1.1"]])
+def test_numbered_ids_that_pandas_saved_still_match(tmp_path, ids):
+    given = pd.DataFrame({"experiment_id": ids, "rerun_of": [None, ids[0]], "estimate": 1, "std_error": 1})
+    assert analyze(saved(tmp_path, given.to_csv())).metrics.n_experiments[0] == 1

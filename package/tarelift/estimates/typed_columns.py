@@ -76,6 +76,10 @@ def read_columns(cells: CellReader, role: str, settings: Settings, **carried: ib
     columns |= {name: cells.text(headers[name]) for name in schema.TEXTS if name in headers}
     for name in columns.keys() & _NEVER_NA:
         columns[name] = columns[name].nullif("NA")
+    for name in columns.keys() & {"rerun_of", "holdout_id"}:
+        # Gaps make a data frame save whole-number ids as 12.0, where the ids themselves have no gaps.
+        whole = columns[name].re_replace(r"^(\d+)\.0$", r"\1")
+        columns[name] = columns["experiment_id"].contains(".").ifelse(columns[name], whole)
     readers = {**dict.fromkeys(schema.FLAGS, cells.flag), "date": cells.timestamp, "snapshot": cells.sortable}
     given = {name: headers[name] for name in readers if name in headers}
     columns |= {name: readers[name](header) for name, header in given.items()}
