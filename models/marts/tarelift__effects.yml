@@ -91,6 +91,9 @@ models:
       - name: period
         data_type: varchar
         description: The period that it is totalled in, as given or else the quarter of `date`.
+      - name: idea_id
+        data_type: varchar
+        description: The experiment in which this idea was first run. Its own, unless the row is a re-run.
       - name: is_running
         data_type: boolean
         description: Whether the experiment has yet to end. It is then in no fit and no total.

@@ -49,6 +49,7 @@ def scored(given):
     return *errors.pow(2).mean() ** 0.5, found.truth.between(found.shrunk_lower, found.shrunk_upper).mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gaps", GAPS)
 def test_segments_are_shrunk_as_far_as_they_differ(gaps):
     shrunk, raw, overall, coverage = scored(segmented(gaps).drop(columns=["control_n", "treatment_n"]))

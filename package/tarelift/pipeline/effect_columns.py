@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tarelift.arrays import Bools
 from tarelift.bias.noisy_errors import critical_value
@@ -65,6 +66,7 @@ def effects_table(
         "is_win": adjustment.is_win,
         "is_launched": is_launched,
         "period": estimates.period,
+        "idea_id": pc.coalesce(table["idea_id"], table["experiment_id"]),
         "is_running": estimates.is_running,
         "is_holdout": estimates.is_holdout,
     }

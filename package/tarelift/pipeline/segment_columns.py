@@ -12,6 +12,7 @@ from tarelift.effects.segments import Segments, shrink_segments
 from tarelift.pipeline.adjustment import Adjustment
 from tarelift.pipeline.segment_rows import KEY
 from tarelift.pipeline.selection import degrees_of_freedom
+from tarelift.schema import SIZES
 from tarelift.tables.conversion import as_numbers, to_table
 from tarelift.tables.layouts import SCHEMAS
 
@@ -30,8 +31,8 @@ def segments_table(adjustment: Adjustment, effects: pa.Table, metrics: Collectio
     whole, metric = whole[:, parent], estimates.experiments.metric[parent]
     has_error = table["std_error"].is_valid().to_numpy() & (estimates.experiments.std_error[parent] > 0)
     usable, shrunk = np.flatnonzero(has_error), np.full_like(whole, np.nan)
-    for own in np.intersect1d(metric[usable], list(metrics)).tolist():
-        rows, is_log = usable[estimates.span(own, metric[usable])], bool(estimates.is_log[own])
+    for own in np.intersect1d(metric := metric[usable], list(metrics)).tolist():
+        rows, is_log = usable[estimates.span(own, metric)], bool(estimates.is_log[own])
         segments = _read(adjustment, own, rows, whole[:, rows])
         mean, sd, lower, upper = shrink_segments(segments, estimates.settings.interval_level)
         shrunk[:, rows] = *reported_moments(mean, sd, is_log), *as_reported((lower, upper), is_log)
@@ -49,19 +50,17 @@ def segments_table(adjustment: Adjustment, effects: pa.Table, metrics: Collectio
 def _read(adjustment: Adjustment, metric: int, rows: Ints, posterior: Floats) -> Segments:
     """`rows` are among the segments, and `posterior` has the `_PARTS` of their experiments, as reported."""
     estimates, is_log = adjustment.estimates, bool(adjustment.estimates.is_log[metric])
-    table, parent, wholes = (
-        estimates.segments.take(rows),
-        estimates.segment_parent[rows],
-        estimates.experiments,
-    )
+    table, parent = estimates.segments.take(rows), estimates.segment_parent[rows]
+    wholes = estimates.experiments
     estimate, std_error = as_modelled(as_numbers(table["estimate"]), as_numbers(table["std_error"]), is_log)
     unbiased, place = adjustment.unbiased(metric), parent - estimates.rows_of(metric).start
     stretch = np.sqrt(unbiased.inflation[place])
     whole_error = wholes.std_error[parent] * stretch
-    # A t with few degrees of freedom tells as much as a normal with this larger variance.
-    noisiness = np.sqrt(1 + 2 / (degrees_of_freedom(table) + 1))
+    # A t tells as much as a normal with this larger variance. One that is the whole stays equal to it.
+    is_part = std_error * (1 - 1e-6) > wholes.std_error[parent]
+    noisiness = np.sqrt(1 + 2 * is_part / (degrees_of_freedom(table) + 1))
     # A lift's share is one of the metric, which the arms' sizes don't give.
-    share = _units(table) / _units(wholes.table)[parent] + (np.nan if is_log else 0)
+    share = _units(table) / (np.nan if is_log else _units(wholes.table.select(SIZES).take(parent)))
     mean, sd, lower, upper = posterior
     if is_log:
         sd = np.sqrt(np.log1p((sd / (1 + mean)) ** 2))
@@ -69,11 +68,11 @@ def _read(adjustment: Adjustment, metric: int, rows: Ints, posterior: Floats) ->
         mean = mean - sd**2 / 2
     return Segments(
         estimate - wholes.estimate[parent],
-        std_error * stretch * np.where(std_error * (1 - 1e-6) > wholes.std_error[parent], noisiness, 1),
+        std_error * stretch * noisiness,
         np.where((share > 0) & (share < 1), share, np.nan),
         pc.index_in(table["segment"], table["segment"].unique()).to_numpy().astype(np.int64),
         estimates.experiment[parent],
-        ~(estimates.is_running | estimates.is_holdout)[parent],
+        ~(estimates.is_running[parent] | estimates.is_holdout[parent]),
         whole_error,
         np.minimum((whole_error / unbiased.noise[place]) ** 2, 1),
         unbiased.estimate[place],

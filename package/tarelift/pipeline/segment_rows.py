@@ -36,8 +36,8 @@ def part_segments(experiments: pa.Table) -> tuple[pa.Table, pa.Table, Ints]:
 def _combined(parts: pa.Table, slot: Ints) -> pa.Table:
     """Each slot's weighted mean.
 
-    A segment weighs as its share of the users, where that is given. A lift weighs as its share of the metric,
-    which for rare events is its share of the precision.
+    A segment weighs as its share of the users where that is given, and otherwise as its precision. A lift of
+    counts always takes the latter, which follows its share of the conversions.
     """
 
     def total(values: np.ndarray) -> np.ndarray:

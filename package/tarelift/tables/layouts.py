@@ -14,7 +14,7 @@ SCHEMAS = {
         (FLAG, "is_win is_launched"),
         (TEXT, "team"),
         (DATE, "date"),
-        (TEXT, "period"),
+        (TEXT, "period idea_id"),
         (FLAG, "is_running is_holdout"),
     ),
     "segment_effects": schema(
