@@ -59,7 +59,7 @@ def test_placebos_that_scatter_too_widely_are_called_overconfident():
         (wording.number(-123456.7), "\N{MINUS SIGN}123,000"),
         (wording.number(0.9996), "+1.00"),
         (wording.number(2.5e-9), "+2.50e\N{MINUS SIGN}09"),
-        (wording.interval(5e-9, 0.0113), "+0.00000 to +0.0113"),
+        (wording.interval(5e-9, 0.0113), "0 to +0.0113"),
         (wording.share(0.997), ">99%"),
         (wording.chance(0), "<1%"),
     ],

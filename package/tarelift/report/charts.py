@@ -71,8 +71,9 @@ def forest(group: Group, level: float) -> Spec:
             | {"legendgroup": "bias", "showlegend": False},
             line("Average bias", ends, [bias.bias_mean] * 2, ADJUSTED, legendgroup="bias", hoverinfo="skip"),
         ]
-    own = Stage("This experiment", "raw_estimate", "raw", SHRUNK, "square")
-    traces.append(stage_marks(own, "y", bias.is_lift) | {"x": [-0.75 * gap]})
+    if len(group.experiments) > 1:
+        own = Stage("This experiment", "raw_estimate", "raw", SHRUNK, "square")
+        traces.append(stage_marks(own, "y", bias.is_lift) | {"x": [-0.75 * gap]})
     x = axis("Tests, in order of their estimates", showticklabels=False, showgrid=False, zeroline=False)
     y = effect_axis("Estimate", bias, range=_span(group.experiments + group.placebos, z))
     return figure(traces, x | {"range": ends}, y, annotations=notes)

@@ -119,7 +119,7 @@ def read_details(outputs: Outputs, summaries: list[Row], level: float) -> list[D
         read("plans", "traffic_multiple"),
         read("impact", "period, n_launches desc, team", "(team = 'all') != (period = 'all')"),
         read("metric_pairs", "abs(effect_correlation) desc, other_metric", "effect_correlation is not null"),
-        read("backtests", "check_name, holdout_id", "predicted_total is not null"),
+        read("judged_backtests", "check_name, holdout_id", "predicted_total is not null"),
     )
     return [Detail(row, level, *(part.get(row.metric, []) for part in parts)) for row in summaries]
 

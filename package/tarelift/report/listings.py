@@ -63,6 +63,10 @@ def _worded(name: str, words: Mapping[str, str]) -> str:
     return f"case {name} {cases} else {name} end"
 
 
+def _launches(overview: Overview) -> Column:
+    return _column("count", "Launches" if overview.lead.is_recorded else "Wins", "n_launches")
+
+
 def _with_metrics(table: str) -> str:
     return f"{table} as own join judged_metrics using (metric)"
 
@@ -108,8 +112,8 @@ def listings(outputs: Outputs, overview: Overview) -> dict[str, Listing]:
         "issues": _issues(),
         "findings": _findings(overview),
         "decisions": _decisions(),
-        "teams": _impact("team"),
-        "periods": _impact("period"),
+        "teams": _impact("team", overview),
+        "periods": _impact("period", overview),
         "levels": _levels(),
         "backtests": _backtests(),
         "pairs": _pairs(),
@@ -128,7 +132,7 @@ def _effects(outputs: Outputs, overview: Overview) -> Listing:
     adjusted = _ranged("Adjusted", "adjusted_mean", "adjusted")
     result = _column("chance", "Chance it helps", "prob_improves", below="result")
     if overview.kind == "studies":
-        result = _column("tag", "Result", "result")
+        result = _column("tag", "Result, as adjusted", "result")
     return Listing(
         "effects",
         """experiment_id, variant, metric, unit, is_lift, raw_estimate, raw_std_error, raw_lower, raw_upper,
@@ -173,7 +177,7 @@ def _metrics(overview: Overview) -> Listing:
         columns += [
             _column("tag", "Role", "role"),
             _column("name", "Better when", "better_when"),
-            _column("count", "Launches" if overview.lead.is_recorded else "Wins", "n_launches"),
+            _launches(overview),
             *(_CLAIMED, _DELIVERED, _picture(raw=_CLAIMED, shrunk=_DELIVERED)),
             _column("share", "Share real", "share_real"),
             _column("share", "Truly improve", "share_improving"),
@@ -254,7 +258,8 @@ def _issues() -> Listing:
         [
             *(_column("name", "Source", "source"), _column("ordinal", "Line", "line")),
             *(_column("count", "Data row", "data_row"), _column("count", "Rows", "n_rows", isDull=True)),
-            _column("name", "Id", "id", below="metric"),
+            _column("name", "Id", "id"),
+            _column("name", "Metric", "metric", isDull=True),
             *(_column("prose", title, title.lower()) for title in ("Cells", "Reason", "Fix")),
             _column("tag", "Outcome", "outcome"),
         ],
@@ -273,7 +278,7 @@ def _findings(overview: Overview) -> Listing:
             select own.*, metric_rank, row_number() over (partition by code order by metric_rank, own) as turn
             from {_with_metrics("findings")} where {overview.kind != "studies"} or code not in {of_launches}
         )""",
-        "severity desc, metric_rank, code, placebo_group, experiment_id, variant",
+        "severity desc, experiment_id is not null, metric_rank, code, placebo_group, experiment_id, variant",
         [
             *(_column("tag", "Severity", "severity"), _METRIC),
             _column("name", "Method", "placebo_group", link=_GROUP),
@@ -310,7 +315,7 @@ def _decisions() -> Listing:
     )
 
 
-def _impact(by: str) -> Listing:
+def _impact(by: str, overview: Overview) -> Listing:
     """`by` is team or period."""
     other, order = ("period", "own.n_launches desc, team") if by == "team" else ("team", "period")
     return Listing(
@@ -323,7 +328,7 @@ def _impact(by: str) -> Listing:
         f"metric_rank, {order}",
         [
             _column("name", by.capitalize(), by, link={"view": "experiments", "by": ["metric", by]}),
-            *(_METRIC, _column("count", "Launches or wins", "n_launches")),
+            *(_METRIC, _launches(overview)),
             *(_CLAIMED, _DELIVERED, _picture(raw=_CLAIMED, shrunk=_DELIVERED)),
             _column("share", "Share real", "share_real"),
             *(_ranged("Company-wide", "company_total"), _ranged("Worth", "value_total", kind="plain")),
@@ -357,9 +362,10 @@ def _backtests() -> Listing:
     return Listing(
         "backtests",
         f"""{_worded("check_name", CHECKS)} as against, holdout_id, metric, unit, is_lift,
-        {_worded("verdict", OUTCOMES)} as forecast, n, own.claimed_total, predicted_total, predicted_lower,
-        predicted_upper, realised_total, raw_coverage, coverage, {_OWN_NOTE}""",
-        _with_metrics("backtests"),
+        {_worded("verdict", OUTCOMES)} as forecast, n, claimed_total, predicted_total, predicted_lower,
+        predicted_upper, realised_total, if(holdout_id is null, raw_coverage, null) as raw_coverage,
+        if(holdout_id is null, coverage, null) as coverage, if(verdict is null, status, null) as note""",
+        "judged_backtests",
         "metric_rank, check_name, holdout_id",
         [
             *(_column("name", "Against", "against", below="holdout_id"), _METRIC),
@@ -464,6 +470,7 @@ def segments(level: float) -> Listing:
 
 
 def looks(level: float) -> Listing:
+    raw = _ranged("Raw", "estimate")
     return Listing(
         "looks",
         f"""experiment_id, variant, metric, unit, is_lift, look_number, date, estimate, std_error,

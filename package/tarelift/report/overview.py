@@ -43,8 +43,8 @@ recorded as (
     select metric, count(is_launched) > 0 as is_recorded from experiment_estimates group by all
 )
 select
-    metrics.*, modelled_as = 'log ratio' as is_lift, if(higher_is_better, 1, -1) as sign,
-    n_estimates, is_recorded,
+    metrics.*, modelled_as = 'log ratio' or coalesce(unit, '') = 'relative lift' as is_lift,
+    if(higher_is_better, 1, -1) as sign, n_estimates, is_recorded,
     metric not in (select metric from findings where code = 'no_signal') as has_signal,
     total.* exclude (metric, team, period, status),
     best.expected_gain as rule_gain, best.launch_rate as rule_rate, best.false_launch_rate as rule_false_rate,
@@ -84,7 +84,7 @@ with staged as (
             when experiment_id in (select experiment_id from input_issues where is_launch_unknown)
                 then 'launch unknown'
             when is_recorded then 'not launched'
-            when is_launched and not {is_studies} then 'best win'
+            when is_launched and {is_programme} then 'best win'
         end as stage,
         case
             when {is_studies} or is_holdout then null
@@ -99,7 +99,9 @@ with staged as (
     left join (select experiment_id, variant, recommendation from decisions) using (experiment_id, variant)
 )
 select *,
-    case when best_lower > 0 then 1 when best_upper < 0 then -1 else 0 end as direction,
+    -- Where many effects are exactly zero an interval may end there, give or take rounding.
+    (best_upper - best_lower) / 1000 as rounding,
+    case when best_lower > rounding then 1 when best_upper < -rounding then -1 else 0 end as direction,
     case
         when direction = 0 then 'unclear'
         when {is_studies} then if(direction > 0, 'increase', 'decrease')
@@ -137,6 +139,18 @@ left join thin using (metric, placebo_group)
 where list_contains($verdicts, code)
 """
 
+# A check passes unless it is well outside its interval, but only one that is inside is said to have held.
+_BACKTESTS = """
+create or replace temp view judged_backtests as
+select
+    backtests.* replace (
+        case when verdict = 'holds' and realised_total not between predicted_lower and predicted_upper
+            then 'near' else verdict end as verdict
+    ),
+    is_lift, unit, metric_rank
+from backtests join judged_metrics using (metric)
+"""
+
 
 @dataclass(frozen=True)
 class Overview:
@@ -152,15 +166,17 @@ class Overview:
 
 
 def read_overview(outputs: Outputs) -> Overview:
-    """Also leaves the views `judged_metrics`, `judged_effects` and `judged_groups`."""
+    """Also leaves the views `judged_metrics`, `judged_effects`, `judged_groups` and `judged_backtests`."""
     _stand_in(outputs)
     (scope,) = outputs.rows(_SCOPE)
     if not scope.n_estimates:
         raise InputError("Tarelift's tables are empty. Fill them with a full `dbt run`.")
     kind = _kind(scope)
     outputs.rows(_METRICS, usual=USUAL_ALPHA, has_primary=scope.has_primary)
-    outputs.rows(_EFFECTS.format(is_studies=kind == "studies", has_primary=scope.has_primary))
+    kinds = {"is_studies": kind == "studies", "is_programme": kind == "programme"}
+    outputs.rows(_EFFECTS.format(**kinds, has_primary=scope.has_primary))
     outputs.rows(_GROUPS, level=scope.level, verdicts=list(VERDICTS))
+    outputs.rows(_BACKTESTS)
     return Overview(kind, scope, outputs.rows("from judged_metrics order by metric_rank"))
 
 

@@ -120,7 +120,7 @@ def planning_panels(detail: Detail) -> list[Panel]:
     )
     if best:
         size = (
-            f"Tests with {best.traffic_multiple:g} times the usual traffic earn most from fixed traffic. "
+            f"Tests with {best.traffic_multiple:.3g} times the usual traffic earn most from fixed traffic. "
             f"Each has a {chance(best.prob_win)} chance of a significant win."
         )
         size += " Smaller ones may earn more still: set test_cost." * (best is detail.plans[0])
@@ -183,8 +183,8 @@ def pair_panels(detail: Detail) -> list[Panel]:
 def backtest_panels(detail: Detail) -> list[Panel]:
     if not detail.backtests:
         return []
-    rows = [Row(**vars(detail.summary) | vars(row)) for row in detail.backtests if row.verdict]
-    worst = min(rows, key=lambda row: (row.verdict == "holds", row.verdict == "unclear"), default=None)
+    rows = [row for row in detail.backtests if row.verdict]
+    worst = min(rows, key=lambda row: (row.verdict == "holds", row.verdict == "near"), default=None)
     guide = "A forecast holds if its interval holds what was realised. None saw what it predicts."
     finding = checks.backtest(worst) if worst else ""
     return [Panel("Forecasts against what happened", finding, guide, charts.backtests(detail))]

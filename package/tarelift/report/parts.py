@@ -5,8 +5,8 @@ from itertools import zip_longest
 from typing import Any
 
 from tarelift.report import panels
-from tarelift.report.details import Detail, read_details, read_groups, read_paths
-from tarelift.report.outputs import Outputs
+from tarelift.report.details import Detail, Group, read_details, read_groups, read_paths
+from tarelift.report.outputs import Outputs, Row
 from tarelift.report.overview import Overview
 from tarelift.report.rendering import render
 
@@ -20,14 +20,7 @@ def parts(outputs: Outputs, overview: Overview) -> Iterator[tuple[Key, str]]:
     level, is_neutral = overview.scope.level, overview.kind == "studies"
     details = read_details(outputs, overview.metrics[:MOST_METRICS], level)
     groups, paths = read_groups(outputs, MOST_GROUPS), read_paths(outputs, MOST_PATHS)
-    opening = [*map(panels.path_panel, paths[: overview.kind != "programme"])]
-    if overview.kind == "programme":
-        opening += panels.impact_panels(details[0])[:1]
-    opening += panels.estimates_panels(details[0], is_neutral)
-    if groups and groups[0].bias.metric_rank == 1:
-        opening += panels.group_panels(groups[0], level)[:1]
-    yield ("opening",), _render(opening[:2])
-
+    yield ("opening",), _render(_opening(overview, details[0], groups, paths))
     for detail, group, path in zip_longest(details, groups, paths):
         if detail:
             yield from _of_metric(detail, is_neutral)
@@ -42,6 +35,20 @@ def parts(outputs: Outputs, overview: Overview) -> Iterator[tuple[Key, str]]:
                 ("path", first.metric, first.experiment_id, first.variant),
                 _render([panels.path_panel(path)]),
             )
+
+
+def _opening(
+    overview: Overview, lead: Detail, groups: list[Group], paths: list[list[Row]]
+) -> list[panels.Panel]:
+    """The two charts that say most."""
+    shown = panels.estimates_panels(lead, overview.kind == "studies")
+    if overview.kind == "programme":
+        shown = panels.impact_panels(lead)[:1] + shown
+    elif overview.kind == "experiment" and paths:
+        shown = [panels.path_panel(paths[0])]
+    if groups and groups[0].bias.metric_rank == 1:
+        shown += panels.group_panels(groups[0], lead.level)[:1]
+    return shown[:2]
 
 
 def _of_metric(detail: Detail, is_neutral: bool) -> Iterator[tuple[Key, str]]:

@@ -21,7 +21,7 @@ def number(value: float | None, is_lift: bool = False, sign: str = "+", beside: 
         text = "0"
     elif 1e-6 <= (largest := max(abs(shown), other)) < 1e12:
         decimals = min(2 - floor(log10(abs(shown))), 3 - floor(log10(largest)))
-        text = f"{shown:{sign},.{max(decimals, 0)}f}"
+        text = f"{shown:{sign},.{max(decimals, 0)}f}" if round(shown, max(decimals, 0)) else "0"
     else:
         text = f"{shown:{sign}.2e}"
     return text.replace("-", "\N{MINUS SIGN}") + "%" * is_lift

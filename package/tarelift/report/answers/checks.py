@@ -4,11 +4,11 @@ from tarelift.findings import FINDINGS
 from tarelift.report.answers.answer import Answer, Line, address, on
 from tarelift.report.outputs import Outputs, Row
 from tarelift.report.overview import Overview
-from tarelift.report.wording import amount, count, listed, named, ranged, sentence, share
+from tarelift.report.wording import amount, count, listed, named, number, ranged, sentence, share
 
 _MOST_BACKTESTS = 5
 # The findings that are corrections, each with what it corrects for.
-_HABITS = {
+HABITS = {
     "early_stopping": "early stopping",
     "missing_losers": "missing losers",
     "groups_differ": "unlike teams or dates",
@@ -26,7 +26,7 @@ CHECKS = {
 }
 OUTCOMES = {
     "holds": "held",
-    "unclear": "missed narrowly",
+    "near": "missed narrowly",
     "overstated": "promised too much",
     "understated": "promised too little",
     "too_sure": "was too sure",
@@ -39,8 +39,8 @@ select code, count(*) as n, any_value(size) filter (metric_rank = 1) as size,
 from findings join judged_metrics using (metric) where code in $codes group by all order by code
 """
 _BACKTESTS = """
-select backtests.*, is_lift, unit from backtests join judged_metrics using (metric) where verdict is not null
-order by metric_rank > 1, verdict in ('holds', 'unclear'), metric_rank, check_name, holdout_id
+from judged_backtests where verdict is not null
+order by metric_rank > 1, verdict in ('holds', 'near'), metric_rank, check_name, holdout_id
 """
 
 
@@ -65,8 +65,8 @@ def corrections(outputs: Outputs, overview: Overview) -> Answer:
     else:
         made.append("luck")
         lines.append(Line(f"Luck was taken out of {some(stages.n_shrunk)}, by the effects that are usual."))
-        for row in outputs.rows(_FOUND, codes=list(_HABITS)):
-            made += [_HABITS[row.code]] * row.is_lead
+        for row in outputs.rows(_FOUND, codes=list(HABITS)):
+            made += [HABITS[row.code]] * row.is_lead
             where = on(lead, overview) if row.is_lead else f" on {count(row.n, 'other metric')}"
             moved = f", which moved the total by {amount(row.size, lead)}" if row.size else ""
             lines.append(
@@ -85,9 +85,9 @@ def backtests(outputs: Outputs, overview: Overview) -> Answer:
             "Give dates, earlier looks, re-runs or holdouts, and predictions are checked against them."
         )
         return Answer(question, "Unknown: nothing could be backtested.", [advice], Line(""))
-    failed = [row for row in rows if row.verdict not in ("holds", "unclear")]
+    failed = [row for row in rows if row.verdict not in ("holds", "near")]
     n_held, tally = sum(row.verdict == "holds" for row in rows), count(len(rows), "backtest")
-    headline = f"{n_held:,} of {tally} held, and none failed."
+    headline = f"{n_held:,} of {tally} held, and the rest missed only narrowly."
     if failed:
         headline = f"{len(failed):,} of {tally} failed."
     elif n_held == len(rows):
@@ -108,6 +108,6 @@ def backtest(row: Row, where: str = "") -> str:
     text = f"Against {check}{where}, the forecast {OUTCOMES[row.verdict]}"
     if row.verdict == "too_sure" or row.predicted_total is None:
         return f"{text}: its intervals covered {share(row.coverage)} of {count(row.n, 'result')}."
-    claim = "" if row.claimed_total is None else f" Raw estimates promised {amount(row.claimed_total, row)}."
+    realised, claimed = (number(total, row.is_lift) for total in (row.realised_total, row.claimed_total))
     predicted = ranged(row, "predicted_total", "predicted")
-    return f"{text}: it said {predicted}, and {amount(row.realised_total, row)} came.{claim}"
+    return f"{text}: {predicted} predicted, {realised} realised, {claimed} claimed."

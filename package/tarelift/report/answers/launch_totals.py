@@ -93,12 +93,10 @@ def _company(metric: Row) -> list[Line]:
     if metric.company_total is not None and not isclose(metric.company_total, metric.shrunk_total):
         parts.append(f"comes to {ranged(metric, 'company_total')}")
     if metric.value_total is not None:
-        parts.append(
-            f"is worth {ranged(Row(**vars(metric) | {'is_lift': False, 'unit': None}), 'value_total')}"
-        )
-    return [
-        Line(f"Company-wide, that {' and '.join(parts)}.", address("teams", metric=metric.metric))
-    ] * bool(parts)
+        money = Row(**vars(metric) | {"is_lift": False, "unit": "in money"})
+        parts.append(f"is worth {ranged(money, 'value_total')}")
+    line = Line(f"Company-wide, that {' and '.join(parts)}.", address("teams", metric=metric.metric))
+    return [line] if parts else []
 
 
 def _about(metric: Row, overview: Overview) -> str:

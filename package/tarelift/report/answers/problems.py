@@ -1,8 +1,10 @@
-"""What was wrong with the input, and with single experiments."""
+"""What was wrong with the input, and what else the fits warn of."""
 
+from tarelift.findings import BACKTEST_CODES
 from tarelift.report.answers.answer import Answer, Line, address
+from tarelift.report.answers.checks import HABITS
 from tarelift.report.outputs import Outputs, Row
-from tarelift.report.overview import Overview
+from tarelift.report.overview import VERDICTS, Overview
 from tarelift.report.wording import count, named, sentence, shorten
 
 # Far more than an input usually has. Only a reason that quotes its cell could make more.
@@ -15,16 +17,28 @@ from input_issues group by input, severity, reason
 order by list_position(['error', 'warning'], severity), sum(n_rows) desc, input, reason
 """
 _WARNINGS = """
-select code, min(message) as message, min(advice) as advice, min(experiment_id) as first_id,
-    count(distinct experiment_id) as n
-from findings where severity = 'warning' and experiment_id is not null group by all order by n desc, code
+with found as (
+    select code, message, advice,
+        case when experiment_id is not null then 'experiment' when placebo_group is not null then 'method'
+            else 'metric' end as noun,
+        coalesce(experiment_id, nullif(placebo_group, 'all'), metric) as subject
+    from findings where severity = 'warning' and code not in $told
+)
+select code, noun, min(message) as message, min(advice) as advice, min(subject) as first_subject,
+    count(distinct subject) as n
+from found group by all order by n desc, code, noun
 """
+# The warnings that other answers give.
+_TOLD = (
+    *(*VERDICTS, *HABITS, *BACKTEST_CODES.values()),
+    *("few_placebos", "too_few_experiments", "no_signal", "wins_gain_nothing"),
+)
 
 
 def problems(outputs: Outputs, overview: Overview) -> Answer:
     inputs = outputs.rows("from input_summary where n_rows > 0 order by input")
-    reasons, warnings = outputs.rows(_REASONS), outputs.rows(_WARNINGS)
-    headline = "No row was set aside, but some need a look." if reasons or warnings else "Nothing."
+    reasons, warnings = outputs.rows(_REASONS), outputs.rows(_WARNINGS, told=list(_TOLD))
+    headline = "No row was set aside, but there are warnings." if reasons or warnings else "Nothing."
     if n_set_aside := sum(tally.n_set_aside for tally in inputs):
         n_rows = sum(tally.n_rows for tally in inputs)
         headline = f"{n_set_aside:,} of {n_rows:,} rows {'was' if n_set_aside == 1 else 'were'} set aside."
@@ -52,5 +66,5 @@ def _reason(issue: Row) -> str:
 
 
 def _warning(found: Row) -> str:
-    subject = named(found.first_id) if found.n == 1 else count(found.n, "experiment")
+    subject = named(found.first_subject) if found.n == 1 else count(found.n, found.noun)
     return f"{sentence(f'{subject}: {found.message}')} {found.advice or ''}"

@@ -1,5 +1,5 @@
 // The view of one experiment is drawn from the tables, since a page may hold a hundred thousand.
-const nameOfArm = ({ variant, metric }) => (variant === "treatment" ? metric : `${variant} on ${metric}`);
+const nameOfArm = ({ variant, metric }) => (variant === "treatment" ? metric : `${metric}, variant ${variant}`);
 
 // Returns the row of the estimate that is shown in detail, if the page has the experiment.
 async function prepareExperiment(view, choices) {
@@ -16,7 +16,7 @@ async function prepareExperiment(view, choices) {
   const candidates = rows.some(agrees("metric")) ? rows.filter(agrees("metric")) : rows;
   const chosen = candidates.find(agrees("variant")) ?? candidates[0];
   const nMetrics = new Set(rows.map(({ metric }) => metric)).size;
-  const facts = [chosen.team && `Team: ${chosen.team}`, chosen.date, `${nMetrics} metric${nMetrics > 1 ? "s" : ""}`];
+  const facts = [chosen.team && `Team: ${chosen.team}`, chosen.date, nMetrics > 1 ? `${nMetrics} metrics` : `Metric: ${chosen.metric}`];
   view.querySelector("[data-about]").append(facts.filter(Boolean).join(" · "));
   fillMenu(view.querySelector("[data-estimates]"), rows, ["variant", "metric"], chosen, nameOfArm);
   return chosen;

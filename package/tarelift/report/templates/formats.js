@@ -7,11 +7,11 @@ function wordNumber(value, isLift = false, isSigned = true, beside = 0) {
   const shown = Number((value * scale).toPrecision(3));
   const [size, largest] = [Math.abs(shown), Math.max(Math.abs(shown), Math.abs(beside) * scale)];
   let digits = size.toExponential(2).replace(/e([+-])(\d)$/, (_, sign, digit) => `e${sign}0${digit}`);
-  if (largest >= 1e-6 && largest < 1e12) {
+  if (size && largest >= 1e-6 && largest < 1e12) {
     const decimals = Math.min(2 - Math.floor(Math.log10(size)), 3 - Math.floor(Math.log10(largest)));
     digits = size.toFixed(Math.max(decimals, 0)).replace(/^\d+/, (whole) => wordCount(Number(whole)));
   }
-  const text = shown === 0 ? "0" : (shown < 0 ? "-" : isSigned ? "+" : "") + digits;
+  const text = parseFloat(digits) === 0 ? "0" : (shown < 0 ? "-" : isSigned ? "+" : "") + digits;
   return text.replaceAll("-", "−") + (isLift ? "%" : "");
 }
 
@@ -47,7 +47,7 @@ const NUMBER_FORMATS = {
   chance: ([value]) => [wordShare(Math.min(Math.max(value, 0.001), 0.999))],
   count: ([value]) => [wordCount(value)],
   ordinal: ([value]) => [String(value)],
-  multiple: ([value]) => [`${value}×`],
+  multiple: ([value]) => [`${Number(value.toPrecision(3))}×`],
 };
 
 // The span of each metric's pictures among these rows. Where metrics mix, zero stays in the middle.

@@ -133,6 +133,8 @@ class Listing {
     if (link && values[0] !== null) contents = [element("a", { href: addressOf(link.view, pick(row, link.by)) }, ...contents)];
     const second = row[below] ? element("small", {}, ...TEXT_FORMATS.tag([shorten(row[below])])) : null;
     const isLong = [values[0], row[below]].some((text) => text?.length > 20);
-    return element("td", { className: `${isNumber ? "number" : kind} ${isLong ? "long" : ""}` }, ...contents, second);
+    const cell = element("td", { className: `${isNumber ? "number" : kind} ${isLong ? "long" : ""}` }, ...contents, second);
+    cell.dataset.title = column.title;
+    return cell;
   }
 }
