@@ -59,7 +59,7 @@ def test_the_demo_shows_every_view_whole(demo_report, visit, width, theme):
         **dict.fromkeys(["experiments", "metrics", "bias", "findings", "input", "terms"], 0),
         **dict.fromkeys(["overview", "teams", "plans", "group"], 2),
         "metric": 3,
-        "backtests": 1,
+        **dict.fromkeys(["backtests", "pairs"], 1),
         "experiment": pytest.approx(3, abs=1),
     }
     assert page.is_visible("text=Simulated data")
@@ -90,6 +90,8 @@ def test_an_experiment_has_all_its_parts_and_the_notebook_its_charts(visit):
     page = visit(result, f"#experiment?experiment_id={name}")
     assert drawn_charts(page) == ["Raw and corrected", "Segments", "Looks", "Placebos beside the experiments"]
     assert (first_cells(page), first_cells(page, "segments")) == (["sales", "clicks"], ["a", "b"])
+    decided = result.decisions.set_index("experiment_id").loc[name]
+    assert texts(page, "[data-listing=decisions] tbody td")[:2] == [decided.recommendation, decided.reason]
     charts = page.eval_on_selector_all(".chart", "(all) => all.map((own) => own.data)")
     in_notebook = (
         plot.estimates(experiments=name),

@@ -480,7 +480,7 @@ def looks(level: float) -> Listing:
         [
             _column("count", "Look", "look_number"),
             _column("date", "Date", "date"),
-            _ranged("Raw", "estimate"),
+            *(raw, _picture(raw=raw)),
         ],
     )
 

@@ -16,26 +16,11 @@ from tarelift.sql import identifier
 Row: TypeAlias = SimpleNamespace
 
 _PREFIX = "tarelift__"
-_NEEDED = (
-    *("effects", "bias", "calibration", "placebo_checks", "metrics", "impact", "launch_policies", "plans"),
-    *(
-        "effect_quantiles",
-        "simex_curves",
-        "effect_groups",
-        "findings",
-        "panel_paths",
-        "panel_totals",
-        "looks",
-    ),
-    *(
-        "backtests",
-        "segment_effects",
-        "experiment_estimates",
-        "placebo_estimates",
-        "input_summary",
-        "input_issues",
-    ),
-)
+_NEEDED = """
+    effects bias calibration placebo_checks metrics impact launch_policies plans backtests decisions
+    metric_pairs segment_effects effect_quantiles simex_curves effect_groups findings panel_paths panel_totals
+    looks experiment_estimates placebo_estimates input_summary input_issues
+"""
 
 
 @dataclass(frozen=True)
@@ -97,7 +82,7 @@ def in_database(database: Path, schema: str | None = None) -> Iterator[Outputs]:
         schemas = sorted(home for _, home, table in found if table == f"{_PREFIX}effects")
         schema = _choose_schema(database, schema, schemas)
         paths = {path[2].removeprefix(_PREFIX): path for path in found if path[1] == schema}
-        if missing := [name for name in _NEEDED if name not in paths]:
+        if missing := [name for name in _NEEDED.split() if name not in paths]:
             raise InputError(f"{database} has no `{_PREFIX}{missing[0]}`. Run all of Tarelift's models.")
         for name, path in paths.items():
             con.execute(f"create temp view {identifier(name)} as from {identifier(*path)}")

@@ -167,7 +167,6 @@ class Overview:
 
 def read_overview(outputs: Outputs) -> Overview:
     """Also leaves the views `judged_metrics`, `judged_effects`, `judged_groups` and `judged_backtests`."""
-    _stand_in(outputs)
     (scope,) = outputs.rows(_SCOPE)
     if not scope.n_estimates:
         raise InputError("Tarelift's tables are empty. Fill them with a full `dbt run`.")
@@ -190,23 +189,3 @@ def _kind(scope: Row) -> Literal["programme", "experiment", "studies"]:
 
 def z_score(level: float) -> float:
     return NormalDist().inv_cdf((1 + level) / 2)
-
-
-def _stand_in(outputs: Outputs) -> None:
-    """Empty views for the tables that no fit makes yet."""
-    tables = {
-        "decisions": (
-            "experiment_id variant metric recommendation reason",
-            "prob_best prob_guardrails_hold expected_gain value_of_waiting",
-        ),
-        "metric_pairs": (
-            "metric other_metric",
-            "n_experiments effect_correlation effect_correlation_lower "
-            "effect_correlation_upper noise_correlation slope",
-        ),
-    }
-    for name, (texts, numbers) in tables.items():
-        columns = [f"null::text as {own}" for own in texts.split()] + [
-            f"null::double as {own}" for own in numbers.split()
-        ]
-        outputs.rows(f"create temp view if not exists {name} as select {', '.join(columns)} where false")

@@ -14,7 +14,7 @@ from tarelift.report.packing import pack, pack_listing
 from tarelift.report.parts import Key, parts
 from tarelift.report.rendering import render
 
-MAX_BYTES = 10_000_000
+MAX_BYTES = 9_900_000
 # Of the room that is left, the share that the experiments may take, and then each other table in turn.
 _EFFECTS_SHARE, _TABLE_SHARE = 0.85, 0.2
 

@@ -185,7 +185,7 @@ def backtest_panels(detail: Detail) -> list[Panel]:
         return []
     rows = [row for row in detail.backtests if row.verdict]
     worst = min(rows, key=lambda row: (row.verdict == "holds", row.verdict == "near"), default=None)
-    guide = "A forecast holds if its interval holds what was realised. None saw what it predicts."
+    guide = "A forecast holds if its interval covers what was realised, which it never saw."
     finding = checks.backtest(worst) if worst else ""
     return [Panel("Forecasts against what happened", finding, guide, charts.backtests(detail))]
 

@@ -45,7 +45,7 @@ order by metric_rank > 1, verdict in ('holds', 'near'), metric_rank, check_name,
 
 
 def corrections(outputs: Outputs, overview: Overview) -> Answer:
-    (stages,), lead, n = outputs.rows(_STAGES), overview.lead, overview.scope.n_estimates
+    (stages,), n = outputs.rows(_STAGES), overview.scope.n_estimates
     made, lines = [], []
 
     def some(n_done: int) -> str:
@@ -67,15 +67,18 @@ def corrections(outputs: Outputs, overview: Overview) -> Answer:
         lines.append(Line(f"Luck was taken out of {some(stages.n_shrunk)}, by the effects that are usual."))
         for row in outputs.rows(_FOUND, codes=list(HABITS)):
             made += [HABITS[row.code]] * row.is_lead
-            where = on(lead, overview) if row.is_lead else f" on {count(row.n, 'other metric')}"
-            moved = f", which moved the total by {amount(row.size, lead)}" if row.size else ""
-            lines.append(
-                Line(sentence(FINDINGS[row.code].message + where + moved), address("findings", code=row.code))
-            )
+            lines.append(_correction(row, overview))
     headline = (
         f"Estimates were corrected for {listed(made, 9)}." if made else "Nothing: estimates are as given."
     )
     return Answer("What was corrected?", headline, lines, Line("See the findings", address("findings")))
+
+
+def _correction(found: Row, overview: Overview) -> Line:
+    where = on(overview.lead, overview) if found.is_lead else f" on {count(found.n, 'other metric')}"
+    moved = f", which moved the total by {amount(found.size, overview.lead)}" if found.size else ""
+    text = f"{where.strip()}, " * bool(where) + FINDINGS[found.code].message + moved
+    return Line(sentence(text), address("findings", code=found.code))
 
 
 def backtests(outputs: Outputs, overview: Overview) -> Answer:

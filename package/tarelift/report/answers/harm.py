@@ -32,22 +32,18 @@ def harm(outputs: Outputs, overview: Overview) -> Answer:
     n = found.n_launched if has_launches else found.n_others
     headline = f"{count(n, *nouns)} clearly did harm." if n else f"No {nouns[0]} clearly did harm."
     if harmed:
-        whose = "launches" if has_launches else "wins"
-        headline = f"Together, the {whose} harmed {listed([metric_name(metric) for metric in harmed])}."
+        whose = "launches harmed" if has_launches else "wins would harm"
+        headline = f"Together, the {whose} {listed([metric_name(metric) for metric in harmed])}."
+    moved = "moved" if has_launches else "would move"
     lines = [
         Line(
-            f"Together they moved {metric_name(metric)} by {ranged(metric, 'shrunk_total')}.",
+            f"They {moved} {metric_name(metric)} by {ranged(metric, 'shrunk_total')}.",
             address("teams", metric=metric.metric),
         )
         for metric in harmed[:_MOST_METRICS]
     ]
     worst = outputs.rows(_WORST, only_launches=has_launches)
-    lines += [
-        Line(
-            _worst(row, nouns, overview), address("experiments", metric=row.metric, result="harms", **choice)
-        )
-        for row in worst[:_MOST_METRICS]
-    ]
+    lines += [Line(_worst(row, nouns, overview), _harms(row, **choice)) for row in worst[:_MOST_METRICS]]
     if len(worst) > _MOST_METRICS:
         lines.append(
             Line(f"{count(len(worst) - _MOST_METRICS, 'more metric shows', 'more metrics show')} harm.")
@@ -65,13 +61,21 @@ def harm(outputs: Outputs, overview: Overview) -> Answer:
     return Answer("Did anything do harm?", headline, lines, more, is_alarm=bool(harmed or found.n_launched))
 
 
+def _harms(row: Row, **choice: str) -> str:
+    """The address of the metric's harms, the worst first."""
+    order = "-" * (row.sign < 0) + ("raw_estimate" if row.shrunk_mean is None else "shrunk_mean")
+    return address("experiments", metric=row.metric, result="harms", **choice, sort=order)
+
+
 def _worst(row: Row, nouns: tuple[str, ...], overview: Overview) -> str:
     name, effect = named(arm(row.experiment_id, row.variant)), ranged(row, "best")
     text = f"{name} did harm{on(row, overview)}: {effect}."
     if row.n > 1:
         text = f"{count(row.n, *nouns)} did harm{on(row, overview)}. The worst is {name}, at {effect}."
     if row.n_past_guardrail:
-        text += (
-            f" {row.n_past_guardrail:,} likely went past the guardrail of {amount(row.guardrail, row, '-')}."
+        some, limit = (
+            f"Of those, {row.n_past_guardrail:,}" if row.n > 1 else "It",
+            amount(row.guardrail, row, "-"),
         )
+        text += f" {some} likely went past the guardrail of {limit}."
     return text

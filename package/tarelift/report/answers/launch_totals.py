@@ -74,7 +74,8 @@ def _headline(metric: Row, overview: Overview) -> str:
     if metric.shrunk_total is None:
         return f"There are too few experiments to say how much of what {whose} claimed{where} is real."
     if is_harmed(metric):
-        return f"The {whose} harmed {metric_name(metric)}, moving it by {ranged(metric, 'shrunk_total')}."
+        verb = "harmed" if metric.is_recorded else "would harm"
+        return f"The {whose} {verb} {metric_name(metric)}, moving it by {ranged(metric, 'shrunk_total')}."
     if not metric.has_signal:
         return f"Noise alone could explain what {whose} claimed{where}."
     claimed, real = metric.sign * metric.claimed_total, metric.sign * metric.shrunk_total

@@ -5,7 +5,7 @@ from tarelift.report.answers.answer import Answer, Line, address
 from tarelift.report.answers.checks import HABITS
 from tarelift.report.outputs import Outputs, Row
 from tarelift.report.overview import VERDICTS, Overview
-from tarelift.report.wording import count, named, sentence, shorten
+from tarelift.report.wording import count, named, shorten
 
 # Far more than an input usually has. Only a reason that quotes its cell could make more.
 _MOST_REASONS = 40
@@ -67,4 +67,4 @@ def _reason(issue: Row) -> str:
 
 def _warning(found: Row) -> str:
     subject = named(found.first_subject) if found.n == 1 else count(found.n, found.noun)
-    return f"{sentence(f'{subject}: {found.message}')} {found.advice or ''}"
+    return f"A warning on {subject}: {found.message}. {found.advice or ''}"
