@@ -153,6 +153,7 @@ def test_a_time_s_zone_may_be_spelt_in_any_way(tmp_path):
         *("2026-03-01 04:00:00.000 -0800", "2026-03-01 04:00-08", "2026-03-01T17:30:00+05:30"),
         *("2026-03-01 12:00:00 UTC", "2026-03-01 12:00:00.000 Z", "2026-03-01 04:00:00 America/Los_Angeles"),
         *("Sun, 01 Mar 2026 04:00:00 -0800", "1 Mar 2026 8:30 AM -03:30", "01.03.2026 13:00 UTC+1"),
+        "1,772,366,400,000",
         "Sun Mar 01 2026 04:00:00 GMT-0800 (Pacific Standard Time)",
     ]
     rows = pd.DataFrame({"experiment_id": "a", "estimate": 1, "std_error": 1, "date": spellings})

@@ -36,6 +36,7 @@ def test_each_option_is_read_from_the_side_that_is_right(tmp_path):
         "prior": (0.2 * 0.64, 0.016, 0.2, 0.02),
         "cuped": (0.17, 0.02, 0.17, 0.02),
         "quantile": (0.2, 0.07, 0.2, 0.07),
+        "narrow quantile": (0.2 + 1e-16, 0.004, 0.2, 0.004),
         "both": (0.1713 * 0.64, 0.016, 0.1713, 0.02),
     }
     lines = [line(name, "Old", old) for name in cases]
@@ -43,13 +44,17 @@ def test_each_option_is_read_from_the_side_that_is_right(tmp_path):
     lines += [line("rare", "Empty", (5000, 0, "")), line("rare", "Old", (5000, 0.02, 0.14))]
     lines += [line("rare", "New", (5000, 0.02, 0.14), 0, 0.198)]
     lines += [line("unclear", "Old", old), line("unclear", "New", new, 3, 1)]
+    lines += [
+        line("retyped", "Old", old),
+        line("retyped", "New", new, 0.17, 0.02).replace(",0.17,", ",0.17%,"),
+    ]
     rows = read(saved(tmp_path, "\n".join([HEADER, *lines]), "banner.v2.csv"), preset="growthbook")
     assert set(rows.experiment_id) == {"banner.v2"}
     assert rows.is_control.tolist() == (rows.variant == "Old").tolist()
     rows = rows[~rows.is_control].set_index("metric")
     expected = [numbers[2:] for numbers in cases.values()]
     np.testing.assert_allclose(rows.loc[list(cases), ["estimate", "std_error"]], expected, rtol=0.011)
-    assert rows.severity.fillna("").tolist() == ["", "", "", "warning", "warning", "", "", "error"]
+    assert rows.severity.fillna("").tolist() == ["", "", "", *["warning"] * 3, "", "", "error", "error"]
     assert list(map(list, rows.counts["rare"])) == [[5000, 100, 5000, 0], [5000, 100, 5000, 100]]
 
 
@@ -72,12 +77,13 @@ def test_parts_add_up_to_their_experiment_and_looks_do_not(tmp_path):
     (folder := tmp_path / "exports").mkdir()
     for name, given in files.items():
         export(*given).to_csv(folder / f"{name}.csv", index=False)
+    export(users, "date").iloc[:, ::-1].to_csv(folder / "e.csv", index=False)
     run = dbt(tmp_path, experiments=folder, preset="growthbook")
     arms = users.groupby("variation").spend.agg(["mean", "sem"])
     ratio = arms["mean"]["New"] / arms["mean"]["Control"]
     expected = [ratio - 1, ratio * np.hypot(*arms["sem"] / arms["mean"])]
-    assert run["effects"].experiment_id.tolist() == ["a", "b", "c", "d"]
-    np.testing.assert_allclose(run["effects"][["raw_estimate", "raw_std_error"]], [expected] * 4)
+    assert run["effects"].experiment_id.tolist() == [*"abcde"]
+    np.testing.assert_allclose(run["effects"][["raw_estimate", "raw_std_error"]], [expected] * 5)
     assert set(run["experiment_estimates"].segment.dropna()) == {"US", "DE", "FR", "(blank)", *"12345"}
 
 

@@ -111,6 +111,13 @@ def test_spark_equals_the_library_on_untidy_input(upload, seed, is_per_arm):
     assert_same_analysis(ours, tarelift.analyze(*frames, set_aside=True, **SETTINGS))
 
 
+@pytest.mark.full
+def test_text_ids_give_the_same_splits(upload):
+    units = unit_rows(np.random.default_rng(0), 400).drop(columns="pre_outcome")
+    units["unit_id"] = [f"user {number}" + "\t" * (number % 2) for number in units.unit_id]
+    assert_same(estimate_units(upload(units)).placebos.to_pandas(), estimate_units(units).placebos)
+
+
 def test_the_user_s_session_is_left_as_it_was(session):
     own = {"spark.sql.session.timeZone": "Asia/Tokyo", "spark.sql.mapKeyDedupPolicy": "EXCEPTION"}
     for name, value in own.items():

@@ -105,7 +105,9 @@ create or replace temp macro tarelift_other_moment(cell, day_first) as
             when day_first then try_strptime(cell, '%d/%m/%Y')
             else try_strptime(cell, '%m/%d/%Y')
         end),
-        tarelift_numbered_moment(try_cast(cell as double)),
+        tarelift_numbered_moment(try_cast(
+            if(regexp_full_match(cell, '\d\d?\d?([,.\pZ]\d\d\d){{2,}}'), regexp_replace(cell, '\D', '', 'g'), cell) as double
+        )),
         tarelift_plausible(list_transform(
             [trim(regexp_replace(
                 regexp_replace(cell, '(?i)^\s*(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(\d)(?:st|nd|rd|th)|(sep)t\b', '\1\2', 'g'),

@@ -23,8 +23,8 @@ def _labels(cells: CellReader, headers: Mapping[str, str]) -> Columns:
 
 def _convert(export: Export) -> Columns:
     n, mean = export["users"], export["perUserValue"]
-    # The export leaves a zero blank.
-    sd = export["perUserValueStdDev"].fill_null((mean.isin([0, 1]) | (n == 1)).ifelse(0, None))
+    # The export leaves a zero blank. Among many users, any other blank is likelier to be a lost cell.
+    sd = export["perUserValueStdDev"].fill_null((mean.isin([0, 1]) | (n < 30)).ifelse(0, None))
     events = n * mean
     is_binary = is_near(sd**2, mean * (1 - mean), 1e-6) & is_near(_whole(events), events, 1e-6)
     arm = ExportedArm(n, mean, *export.keep(sd, is_binary))

@@ -132,7 +132,8 @@ def _as_lift(
         half_width / error,
         half_width / difference_error,
     )
-    is_absolute = known.include(spans_difference) & ~known.include(spans_lift)
+    is_shrunk = is_near(relative, (spans_lift / _CRITICAL) ** 2 * of_arms, 0.001)
+    is_absolute = known.include(spans_difference) & ~known.include(spans_lift) & ~is_shrunk
     (is_absolute,) = export.keep(~is_same & (is_absolute | is_near(stated, of_arms * baseline.abs(), 1e-6)))
     stated, half_width = export.keep(
         is_absolute.ifelse(stated / baseline.abs(), relative),
@@ -179,14 +180,16 @@ def _choose(
         | error.isnull()
         | is_binary
         | (is_same & (is_sound | is_mean))
-        | (is_shrunk & (stated != of_arms))
+        | (is_shrunk & ((stated - of_arms).abs() > 1e-6 * error))
     )
     is_shrunk_quantile = (
         (default_weight > 0) & is_near(stated, default_weight * of_arms, 1e-6) & (of_arms != 0)
     )
-
+    given, lower, upper = (finite(export[name]) for name in RESULTS[:3])
+    is_off_centre = (2 * given - lower - upper).abs() > (upper - lower) / 10
     readings = (
         (is_plain, of_arms, ibis.ifelse(half_width.isnull(), None, 1.0), None),
+        (is_off_centre, of_arms, 1.0, _OFF_CENTRE),
         (is_shrunk_quantile, of_arms, formulas.root(weight / default_weight), _INTERVAL_USED),
         (is_same, of_arms, factor, _INTERVAL_USED),
         (is_near(weight, default_weight, 1e-6), stated / weight, 1.0, None),
@@ -255,5 +258,10 @@ _ARMS_USED = (
 _IRRECONCILABLE = (
     f"{_DISAGREE} beyond repair",
     "Export relative differences, without a prior and without sequential testing.",
+    "error",
+)
+_OFF_CENTRE = (
+    "percentChange is not the middle of its interval",
+    "Give the three as GrowthBook wrote them, in one unit.",
     "error",
 )

@@ -26,7 +26,8 @@ _NO_DIMENSION = re.compile(
 def read_parts(cells: CellReader, headers: Mapping[str, str], own: Collection[str]) -> Columns:
     """GrowthBook writes the dimension just before `metric`, and ends the file's name with it."""
     read = {*map(cells.find, own), *headers.values()} - {headers.get("date"), headers.get("segment")}
-    if "date" in cells.settings.columns.experiments or "snapshot" in headers:
+    is_settled = "date" in cells.settings.columns.experiments or "snapshot" in headers
+    if is_settled:
         read.add(headers.get("date"))
     found = {
         name: is_there
@@ -39,13 +40,13 @@ def read_parts(cells: CellReader, headers: Mapping[str, str], own: Collection[st
         if header_key(name).startswith("datecohort"):
             date = cells.timestamp(name)
             columns |= {"date": date, exported("cohort"): days(date)}
-        elif name == headers.get("date"):
-            columns[exported("may_be_cohort")] = is_there & (header_key(name) == "date")
-            columns[exported("is_untouched")] = ibis.literal("experiment_id" not in headers)
-        elif name == headers.get("segment", name):
+        elif name != headers.get("date") and name == headers.get("segment", name):
             # Dates under any other name may be looks at the same users, or their days.
             is_part = is_there & ~cells.table[name].cast("string").re_search(r"^\d{4}-\d\d-\d\d")
             parts.append(is_part.ifelse(cells.text(name).fill_null(_BLANK), None))
+    if not is_settled and header_key(date_header := headers.get("date", "")) == "date":
+        columns[exported("is_date_first")] = found.get(date_header, ibis.literal(False))
+        columns[exported("lacks_id")] = ibis.literal("experiment_id" not in headers)
     if parts:
         columns |= {"segment": ibis.coalesce(*parts), exported("is_split"): ibis.literal(True)}
     if found and (stem := file_stem(cells)) is not None:
@@ -68,12 +69,12 @@ def _before(cells: CellReader, header: str | None) -> dict[str, BooleanValue]:
 def with_wholes(export: Export, arm: ExportedArm, faults: list[Fault]) -> ExportedArm:
     """A dimension's rows stay, as segments, and each arm gains a row for all of them. A date cohort's row
     becomes the total so far, so that the last stands for all. A part's `faults` are its whole's too."""
-    if not any(name in export for name in ("cohort", "may_be_cohort", "is_split")):
+    if not any(name in export for name in ("cohort", "is_date_first", "is_split")):
         for fault in faults:
             export.flag(*fault)
         return arm
     rows, cohort = export.rows, export["cohort"]
-    if "may_be_cohort" in export:
+    if "is_date_first" in export:
         cohort = cohort.fill_null(_is_cohort(export, arm).ifelse(rows.snapshot, None))
     is_cohort, day = cohort.notnull(), rows.snapshot if "snapshot" in rows else ibis.null("float64")
     segment = rows.segment if "is_split" in export else ibis.null("string")
@@ -128,8 +129,10 @@ def _is_cohort(export: Export, arm: ExportedArm) -> BooleanValue:
             for is_so in (arm.n < 0.95 * most, arm.n > least, place + 1 >= _MANY_DATES)
         )
     )
-    is_doubtful = export["may_be_cohort"] & export["is_untouched"] & rises & ~falls
-    is_cohort = falls | (export["is_untouched"] & ~(rises & is_long))
+    is_first, lacks_id = export["is_date_first"], export["lacks_id"]
+    is_untouched = is_first & lacks_id
+    is_doubtful = falls.ifelse(~is_first & ~lacks_id, is_untouched & rises)
+    is_cohort = falls.ifelse(is_first | lacks_id, is_untouched & ~(rises & is_long))
     export.flag(
         is_doubtful & is_cohort,
         "dates may be looks at the same users, but were added up as cohorts",
@@ -139,17 +142,19 @@ def _is_cohort(export: Export, arm: ExportedArm) -> BooleanValue:
     export.flag(
         is_doubtful & ~is_cohort,
         "dates may be cohorts, but were taken for looks at the same users",
-        "If they are cohorts, rename that column `date cohort`.",
+        "If they are cohorts, rename that column `date cohort`, and put it just before `metric`.",
         "warning",
     )
-    return export["may_be_cohort"] & is_cohort
+    return is_cohort
 
 
 def _pooled(
     export: Export, arm: ExportedArm, is_counted: BooleanValue, pool: Keys, cohort: ibis.Column
 ) -> ExportedArm:
     """The mean and deviation of all the parts' users. A cell that is missing spoils them."""
-    n, mean, sd = (part.fill_null(float("nan")) for part in arm[:3])
+    n, mean, sd = (
+        part.fill_null(float("nan")) for part in ((arm.n >= 0).ifelse(arm.n, None), arm.mean, arm.sd)
+    )
     is_counted, weight, centre = export.keep(
         is_counted & (n != 0),
         ibis.coalesce(arm.weight, export.across("mean", arm.weight, pool), 1),

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-import ibis
 from ibis.expr.types import NumericValue
 
 from tarelift.errors import InputError
@@ -16,10 +15,12 @@ from tarelift.io.cells import CellReader
 
 def _labels(cells: CellReader, headers: Mapping[str, str]) -> Columns:
     """`ds` is when the row was written, which dates only an experiment that has no end."""
-    if "date" in headers:
+    end, written = cells.find("experimentEndTs"), cells.find("ds")
+    if "date" in headers or not (either := end or written):
         return {}
-    dates = [cells.timestamp(header) for header in map(cells.find, ("experimentEndTs", "ds")) if header]
-    return {"date": ibis.coalesce(*dates)} if dates else {}
+    has_end = ~cells.is_blank(either) & (cells.text(either) != "0")
+    date = has_end.ifelse(cells.timestamp(either), cells.timestamp(written or either))
+    return {"date": date, "unread_date": has_end & date.isnull()}
 
 
 def _convert(export: Export) -> Columns:
@@ -58,7 +59,7 @@ def _critical_value(export: Export) -> NumericValue:
     (own,) = export.keep(own.between(0.6, 6).ifelse(own, None))
     (implied,) = export.keep(own.fill_null(export.across("median", own, [*TEST_IDS, "snapshot"])))
     critical = is_near(implied, stated, 0.01).ifelse(stated, implied.fill_null(stated))
-    export.flag(critical.isnull() & half_width.notnull(), *NO_LEVEL)
+    export.flag(critical.isnull() & (half_width + export["absoluteDelta"]).notnull(), *NO_LEVEL)
     return critical
 
 
