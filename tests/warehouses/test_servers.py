@@ -248,6 +248,17 @@ def test_a_dropped_connection_is_named_and_leaves_the_last_tables(server):
 
 
 @on_postgres
+def test_a_column_of_another_type_is_refused(server):
+    write_marked("good")
+    server.run(
+        "alter table results.tarelift__effects alter n_placebos type float8, alter metric type varchar"
+    )
+    with pytest.raises(InputError, match=r"`n_placebos` .* is double precision, not bigint"):
+        write_marked("lost")
+    assert server.run(MARKS) == [("good", 1000)] * len(MARKED)
+
+
+@on_postgres
 def test_a_lock_is_named_and_leaves_the_last_tables(server, monkeypatch):
     write_marked("good")
     monkeypatch.setenv("TARELIFT_WAREHOUSE", f"{server.url()}?options=-c%20lock_timeout%3D50")
@@ -329,6 +340,8 @@ def test_awkward_values_arrive(server):
         "covariates": "[]",
         "effect_values": "[1.5, null]",
         "effect_levels": "$texts",
+        "date": "'1969-12-31'",
+        "noise_correlations": r"[{metric: '\u0000' || chr(0), correlation: 0.5}]",
     }
     columns = (
         f'{given.get(column["name"], "null")} as "{column["name"]}"'
@@ -336,22 +349,14 @@ def test_awkward_values_arrive(server):
     )
     with duckdb.connect() as con:
         write_outputs("results", {name: con.sql(f"select {', '.join(columns)}", params={"texts": texts})})
-    [row] = server.run(f"select {', '.join(given)}, counts from results.{name}")
+    [(*row, day, pairs)] = server.run(f"select counts, {', '.join(given)} from results.{name}")
+    assert (row.pop(0), str(day)) == (None, "1969-12-31")
     if server.kind == "postgres":
-        assert row == ("a\ufffd", "", 5e-324, np.inf, 0.1 + 0.2, [], [1.5, None], texts, None)
+        assert row == ["a\ufffd", "", 5e-324, np.inf, 0.1 + 0.2, [], [1.5, None], texts]
+        assert pairs == [{"metric": r"\u0000", "correlation": 0.5}]
     else:
-        lists = map(json.loads, row[5:8])
-        assert (*row[:5], *lists, row[8]) == (
-            "a\0",
-            "",
-            5e-324,
-            sys.float_info.max,
-            0.1 + 0.2,
-            [],
-            [1.5, None],
-            texts,
-            None,
-        )
+        assert row[:5] == ["a\0", "", 5e-324, sys.float_info.max, 0.1 + 0.2]
+        assert list(map(json.loads, row[5:])) == [[], [1.5, None], texts]
 
 
 UNIT_IDS = {
@@ -430,5 +435,8 @@ def test_the_example_project_builds_runs_tarelift_and_selects_from_its_tables(se
     [(n, claimed, likely)] = server.run(
         "select count(*), sum(claimed), sum(likely) from analytics.launch_review"
     )
-    assert [(n,)] == server.run("select count(*) from analytics.experiment_results where is_launched")
+    assert [(n,)] == server.run(
+        "select count(*) from analytics.experiment_results where is_launched and not is_placebo"
+    )
     assert 0 < likely < claimed
+    assert server.run("select distinct n_placebos from tarelift.tarelift__effects") == [(24,)]

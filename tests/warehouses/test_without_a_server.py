@@ -108,7 +108,7 @@ def test_the_history_is_only_added_to(ask):
     ("obstacle", "message"),
     [
         (f"view results.{HISTORY} as select 0 as run_number, '' as run_id", "is a view"),
-        (f"table results.{HISTORY} (run_number int, run_id text, value real)", "would round the results"),
+        (f"table results.{HISTORY} (run_number int, run_id text, value real)", "would change the results"),
     ],
 )
 def test_a_table_that_would_spoil_the_results_is_refused(ask, obstacle, message):

@@ -1,10 +1,8 @@
+-- The A/B tests and the A/A tests in one table, which `is_placebo` tells apart.
 select
-    test_key as experiment_id,
-    'conversion' as metric,
-    lift as estimate,
-    lift_se as std_error,
-    squad as team,
-    ended_on as date,
+    md5(test_key)::uuid as experiment_id,
+    kind = 'aa' as is_placebo,
+    lift::numeric as estimate,
+    lift_se::numeric as std_error,
     shipped as is_launched
 from {{ ref('platform_export') }}
-where kind = 'ab'

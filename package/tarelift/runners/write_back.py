@@ -59,10 +59,8 @@ def restore_history(schema: str, session: DuckDBPyConnection, relation: str) -> 
         session.execute(f"create schema if not exists {relation.rpartition('.')[0]}")
         session.execute(f"create table {relation} ({', '.join(columns)})")
     shared = [identifier(name) for name in session.sql(f"from {relation}").columns if name in rows.columns]
-    rows.query(
-        "written",
-        f"insert into {relation} by name select {', '.join(shared)} from written order by run_number",
-    )
+    in_order = f"select {', '.join(shared)} from tarelift__written order by run_number"
+    rows.query("tarelift__written", f"insert into {relation} by name {in_order}")
     _log.info(f"Tarelift took {len(rows):,} rows of its history from the schema {schema}")
 
 

@@ -7,14 +7,14 @@ from typing import Any, ClassVar
 
 import ibis
 import ibis.expr.datatypes as dt
-import pyarrow as pa
-import pyarrow.csv
 from ibis.expr.types import Value
 
+from tarelift.io.warehouses.binary_copy import encode
 from tarelift.io.warehouses.writable import DROPPED, FORBIDDEN, LOCK_SECONDS, LOCKED, Outgoing, Writable
 
-# Few enough to fit in a socket's buffer, so that the server reads one batch while the next is spelt out.
-_BATCH_ROWS = 2048
+# Few enough to fit in a socket's buffer, so that the server reads one batch while the next is encoded.
+_BATCH_ROWS = 4096
+_SPELLINGS = {dt.String: "text", dt.Int32: "integer", dt.Timestamp: "timestamp without time zone"}
 _ADVICE = {
     "42501": FORBIDDEN,
     # The schema exists, though the user could not see it.
@@ -35,10 +35,9 @@ class Postgres(Writable):
         "keepalives_interval": 10,
     }
     AGGREGATES = True
-    DOUBLE = "double precision"
     CATALOGUE = """
         select relname, relkind not in ('r', 'p'), obj_description(attrelid, 'pg_class'),
-            attname, format_type(atttypid, atttypmod), col_description(attrelid, attnum)
+            attname, format_type(atttypid, null), col_description(attrelid, attnum)
         from pg_attribute
         join pg_class on pg_class.oid = attrelid
         join pg_namespace on pg_namespace.oid = relnamespace
@@ -74,12 +73,10 @@ class Postgres(Writable):
             if not table.added:
                 # TRUNCATE would block readers, and show an empty table to one whose snapshot is older.
                 self.run(f"delete from {self.relation(schema, table.name)}")
-            statement = f"copy {self._target(schema, table)} from stdin (format csv)"
+            statement = f"copy {self._target(schema, table)} from stdin (format binary)"
             with self.con.con.cursor() as cursor, cursor.copy(statement) as copy:
-                for batch in self._storable(table).to_arrow_reader(_BATCH_ROWS):
-                    text = pa.BufferOutputStream()
-                    pyarrow.csv.write_csv(batch, text, pyarrow.csv.WriteOptions(include_header=False))
-                    copy.write(memoryview(text.getvalue()))
+                for data in encode(self._storable(table).to_arrow_reader(_BATCH_ROWS)):
+                    copy.write(data)
 
     def _plain(self, value: Value) -> Value | None:
         if value.type().is_date() or value.type().is_timestamp():
@@ -88,23 +85,25 @@ class Postgres(Writable):
         return super()._plain(value)
 
     def _type(self, kind: dt.DataType) -> str:
+        """As the catalogue spells it."""
         if _is_plain_list(kind):
             return f"{self._type(kind.value_type)}[]"
-        if kind.is_nested():
-            return "jsonb"
-        return "text" if kind.is_string() else super()._type(kind)
+        return "jsonb" if kind.is_nested() else _SPELLINGS.get(type(kind)) or super()._type(kind).lower()
+
+    def _takes(self, found: str, kind: dt.DataType) -> bool:
+        return found.replace("character varying", "text") == self._type(kind)
 
     def _cell(self, column: str, kind: dt.DataType) -> str:
         if _is_plain_list(kind):
-            escaped = rf"""replace(replace({self._cell("item::varchar", dt.string)}, '\', '\\'), '"', '\"')"""
-            items = f"""[coalesce('"' || {escaped} || '"', 'NULL') for item in {column}]"""
-            return f"'{{' || array_to_string({items}, ',') || '}}'"
+            return f"[{self._cell('item', kind.value_type)} for item in {column}]"
         if kind.is_string():
             # Postgres's text can't hold a zero byte.
             return f"if(contains({column}, chr(0)), replace({column}, chr(0), chr(65533)), {column})"
-        # Nor can its JSON, from which it is dropped. An escaped backslash is matched to be passed over.
         cell = super()._cell(column, kind)
-        return rf"regexp_replace({cell}, '\\u0000|(\\\\)', '\1', 'g')" if kind.is_nested() else cell
+        if kind.is_nested():
+            # Nor can its JSON, where an escaped backslash is passed over. The first byte is jsonb's version.
+            return rf"chr(1) || regexp_replace({cell}, '\\u0000|(\\\\)', '\1', 'g')"
+        return cell
 
 
 def _is_plain_list(kind: dt.DataType) -> bool:

@@ -119,15 +119,21 @@ class Writable(Warehouse, ABC):
 
     def _check(self, schema: str, table: Outgoing, found: Mapping[str, Found]) -> None:
         """Refuse what would go wrong with no error."""
-        where, fix = f"{schema}.{table.name}", "Rename or drop it, or give `write_to` another schema."
+        where, fix = f"{schema}.{table.name}", "or give `write_to` another schema."
         if any(column.is_view for column in found.values()):
-            raise InputError(f"{where} is a view, and writing to it would change another table. {fix}")
+            raise InputError(
+                f"{where} is a view, and writing to it would change another table. Rename it, {fix}"
+            )
         for name, kind in table.types.items():
-            if kind.is_floating() and name in found and found[name].kind.lower() != self.DOUBLE:
+            if name in found and not self._takes(found[name].kind.lower(), kind):
                 raise InputError(
-                    f"The column `{name}` of {where} is {found[name].kind}, not {self.DOUBLE}, and would "
-                    f"round the results. {fix}"
+                    f"The column `{name}` of {where} is {found[name].kind}, not {self._type(kind)}, and "
+                    f"would change the results. Alter its type, {fix}"
                 )
+
+    def _takes(self, found: str, kind: dt.DataType) -> bool:
+        """A float is rounded to fit any other type in silence, where other values raise an error."""
+        return found == self.DOUBLE or not kind.is_floating()
 
     def _lay_out(self, schema: str, table: Outgoing, found: Mapping[str, Found]) -> None:
         relation = self.relation(schema, table.name)
