@@ -50,3 +50,14 @@ def test_moderation_finds_each_groups_own_prior():
     np.testing.assert_allclose(variance[:-1], expected[:-1], rtol=0.15)
     np.testing.assert_allclose(moderated_df[:-1], (prior_df + df)[:-1], rtol=0.15)
     assert (variance[-1], moderated_df[-1]) == pytest.approx((stated[-1], 4))
+
+
+@pytest.mark.parametrize("absurd", [1e7, 1e40])
+def test_trends_in_single_precision_ignore_an_absurd_estimate(absurd):
+    rng = np.random.default_rng(0)
+    noise = rng.lognormal(0, 0.8, 500)
+    estimate = rng.normal(noise * rng.laplace(0.5, 1, 500), noise)
+    corpora = Corpus.plain(estimate, noise), Corpus.plain(np.append(estimate, absurd), np.append(noise, 1))
+    clean, spoiled = (fit_distribution(corpus)[0].trends.exponent for corpus in corpora)
+    assert clean > 0.5
+    assert spoiled == pytest.approx(clean, abs=0.01)

@@ -16,8 +16,8 @@ _VARIANCES = np.array([0.04, 0.35, 1.3, 6, 60], dtype=np.float32)[:, None]
 _LOG_WEIGHTS = np.log([0.2, 0.35, 0.35, 0.09, 0.01])
 _SKEW = np.minimum(np.sqrt(_VARIANCES), 2) - 0.8
 N_WEIGHTS = len(_LOG_WEIGHTS)
-# Estimates and noises beyond this say nothing more, and their powers would overflow.
-_FARTHEST = 1e7
+# A noise, and an estimate in its own sds, say no more beyond this. Single precision could not hold them.
+_FARTHEST = 1e5
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,12 @@ class Scorer:
 
     @classmethod
     def of(cls, corpus: Corpus) -> Self:
+        noise = np.minimum(corpus.noise, _FARTHEST)
+        reach = _FARTHEST * (1 + noise)
+        given = np.minimum(np.maximum(corpus.estimate, -reach), reach), noise
         estimate, noise, stretch, chance = (
-            values.clip(-_FARTHEST, _FARTHEST).astype(np.float32, order="C")
-            for values in (corpus.estimate, corpus.noise, corpus.stretch.T[:, None], corpus.chance.T[:, None])
+            values.astype(np.float32, order="C")
+            for values in (*given, corpus.stretch.T[:, None], corpus.chance.T[:, None])
         )
         return cls(estimate, noise**2, noise**2 * stretch, chance, corpus.drawer, stretch)
 

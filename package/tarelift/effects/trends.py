@@ -141,15 +141,7 @@ class _Model:
         precision[0] += corpus.drawer.unseen(1) if corpus.drawer else 0
         # Few scores understate the information, and full steps would then never settle.
         caution = 1 + 1.5 / (1 + n / 100)
-        some = (
-            self._blocks[0][1]
-            if n < _WARM_UP_ROWS
-            else Scorer.of(corpus.take(slice(0, n, 1 + n // _WARM_UP_ROWS)))
-        )
-        for _ in range(_WARM_UP_STEPS):
-            gradient, information = self._summed([some.scores(theta[_SHAPE], _NONE, _NONE)[0]])
-            step = _shape_step(gradient, information, theta, precision)
-            theta[_SHAPE] += step / max(np.abs(step).max() / _LONGEST_STEP, caution)
+        self._warm_up(theta, precision, caution)
         pace, last = 1 / caution, None
         for _ in range(_MAX_STEPS):
             gradient, information = self._summed(self._scores(theta, *block) for block in self._blocks)
@@ -177,6 +169,15 @@ class _Model:
             replace(trend, coefficients=theta[part] * ramp(trend.chance, *tuning.TREND_RAMP))
             for trend, part in zip(trends, self._parts, strict=True)
         ]
+
+    def _warm_up(self, theta: Floats, precision: Floats, caution: float) -> None:
+        """Moves the shape's part of `theta` alone, on a sample."""
+        stride = 1 + len(self._corpus.estimate) // _WARM_UP_ROWS
+        some = Scorer.of(self._corpus.take(slice(None, None, stride))) if stride > 1 else self._blocks[0][1]
+        for _ in range(_WARM_UP_STEPS):
+            gradient, information = self._summed([some.scores(theta[_SHAPE], _NONE, _NONE)[0]])
+            step = _shape_step(gradient, information, theta, precision)
+            theta[_SHAPE] += step / max(np.abs(step).max() / _LONGEST_STEP, caution)
 
     def _scores(self, theta: Floats, rows: slice, scorer: Scorer) -> Floats:
         """Parameters x those experiments."""
