@@ -12,17 +12,20 @@ from tarelift import write_report
 from tests.report.browser import chromium
 from tests.report.databases import copy_demo, enlarge
 
+_DRAWN = """
+window.drawn = new Promise((done) => {
+  const check = () => document.querySelector("main")?.ariaBusy === "false" && done(performance.now());
+  new MutationObserver(check).observe(document, { subtree: true, attributeFilter: ["aria-busy"] });
+});
+"""
+
 
 def seconds_to_open(browser: Browser, path: Path, address: str) -> float:
     """By the page's own clock, from the request until the view is drawn with its charts."""
-    page = browser.new_page(offline=True)
-    page.goto(path.as_uri() + address, wait_until="commit")
-    drawn = page.wait_for_function(
-        "document.querySelector('main')?.ariaBusy === 'false' && performance.now()"
-    )
-    seconds = drawn.json_value() / 1000
-    page.close()
-    return seconds
+    with browser.new_page(offline=True) as page:
+        page.add_init_script(_DRAWN)
+        page.goto(path.as_uri() + address)
+        return page.evaluate("drawn") / 1000
 
 
 def run() -> Iterator[Result]:

@@ -61,4 +61,4 @@ def texts(page, selector):
 
 
 def first_cells(page, listing="effects"):
-    return texts(page, f"[data-listing={listing}] tbody tr:first-child td:first-child")
+    return texts(page, f"[data-listing={listing}][data-needs=''] tbody tr:first-child td:first-child")

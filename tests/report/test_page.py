@@ -91,7 +91,7 @@ def test_an_experiment_has_all_its_parts_and_the_notebook_its_charts(visit):
     assert drawn_charts(page) == ["Raw and corrected", "Segments", "Looks", "Placebos beside the experiments"]
     assert (first_cells(page), first_cells(page, "segments")) == (["sales", "clicks"], ["a", "b"])
     decided = result.decisions.set_index("experiment_id").loc[name]
-    assert texts(page, "[data-listing=decisions] tbody td")[:2] == [decided.recommendation, decided.reason]
+    assert texts(page, "[data-needs=reason] tbody td")[:2] == [decided.recommendation, decided.reason]
     charts = page.eval_on_selector_all(".chart", "(all) => all.map((own) => own.data)")
     in_notebook = (
         plot.estimates(experiments=name),
@@ -254,7 +254,9 @@ def test_every_experiment_and_launch_is_findable_among_300_metrics(demo_run, tmp
     assert (tmp_path / "report.html").stat().st_size < 10_000_000
     page = visit(tmp_path / "report.html", "#experiments")
     assert "All are in tarelift__effects" in page.inner_text(".cut")
-    assert set(pd.read_csv(page.download(".pager button:last-child")).experiment_id) == set(ids)
+    held = pd.read_csv(page.download(".pager button:last-child"), low_memory=False)
+    assert set(held.experiment_id) == set(ids)
+    assert held.query("metric == 'conversion_lift' and stage != 'holdout'").reason.notna().mean() > 0.99
     assert n_rows(go(page, "#experiments?metric=conversion_lift")) == 100_000
     assert first_cells(go(page, f"#experiments?q={lone}")) == [lone]
     assert len(drawn_charts(go(page, "#metric"))) == 3
@@ -263,11 +265,16 @@ def test_every_experiment_and_launch_is_findable_among_300_metrics(demo_run, tmp
 
 
 def test_a_page_that_would_be_too_big_holds_less(demo_run, demo_report, tmp_path, monkeypatch, visit):
-    monkeypatch.setattr(assembly, "MAX_BYTES", demo_report.stat().st_size - 220_000)
+    # Beside what every page has, this leaves room for each experiment's row only once that is pared down.
+    packed = re.findall(r'<script[^>]*data-key="(?![^"]*plotly)[^>]*>[^<]*</script>', demo_report.read_text())
+    monkeypatch.setattr(assembly, "MAX_BYTES", demo_report.stat().st_size - sum(map(len, packed)) + 24_000)
     write_report(demo_run.database, tmp_path / "report.html")
     assert (tmp_path / "report.html").stat().st_size < assembly.MAX_BYTES
     page = visit(tmp_path / "report.html", "#experiments")
     assert f"of {len(demo_run['effects']):,} rows" in page.inner_text(".cut")
+    assert n_rows(page) == demo_run["effects"].experiment_id.nunique()
+    page.click("tbody a")
+    assert drawn_charts(settle(page))[0] == "Raw and corrected"
 
 
 def test_the_page_is_the_same_from_any_schema_and_row_order(demo_run, demo_report, tmp_path):

@@ -11,6 +11,7 @@ from tarelift.report.wording import level_name
 from tarelift.sql import literal
 
 Column = dict[str, Any]
+RANK = "priority_rank"
 _EXPERIMENT = {"view": "experiment", "by": ["experiment_id", "variant", "metric"]}
 _GROUP = {"view": "group", "by": ["metric", "placebo_group"]}
 
@@ -18,7 +19,7 @@ _GROUP = {"view": "group", "by": ["metric", "placebo_group"]}
 @dataclass(frozen=True)
 class Listing:
     """`table` has all the rows. The page holds at `most` so many, by `priority`, and never leaves out the
-    first `n_needed` while there is a way to fit them."""
+    first `n_needed` while it can make room by leaving out digits or the `spare` fields."""
 
     table: str
     fields: str
@@ -29,20 +30,25 @@ class Listing:
     priority: str = ""
     most: int = 50_000
     n_needed: int = 0
+    spare: Sequence[str] = ()
 
-    def first_rows(self, n: int | None = None) -> str:
-        cut = (
-            "" if n is None else f"qualify row_number() over (order by {self.priority or self.order}) <= {n}"
-        )
-        return f"select {self.fields} from {self.source} {cut} order by {self.order}"
+    def ranked(self, most: int | None = None) -> str:
+        """A query for its first rows by priority, or all, in the order of showing. Each has its `RANK`."""
+        rank = f"row_number() over (order by {self.priority or self.order}) as {RANK}"
+        cut = "" if most is None else f"qualify {RANK} <= {most}"
+        return f"select {self.fields}, {rank} from {self.source} {cut} order by {self.order}"
 
     def layout(self) -> dict[str, Any]:
         return {"table": self.table, "columns": self.columns, "filters": self.filters}
 
 
 def _column(kind: str, title: str, *fields: str, **more: Any) -> Column:
-    """`kind` names a format in formats.js. `more` may have a `link`, a field to show `below`, and `isDull`,
-    for a column that is not worth showing where all rows are alike."""
+    """`kind` names a format in formats.js. Of `more`:
+
+    `link` is the view that a cell leads to, and `below` a field to show under it. `isBelow` puts the column
+    under its row, and `isDull` hides it where all rows are alike. Columns with a field in `needs` make a
+    second table, of the rows that have it.
+    """
     return {"kind": kind, "title": title, "fields": fields, **more}
 
 
@@ -88,6 +94,15 @@ _SHARE_REAL = """
         then least(own.shrunk_total / own.claimed_total, 1) end as share_real
 """
 
+# A variant's decision rides on its row of the metric that decides it, which spares a second copy of the ids.
+_DECISION = (
+    *(_VARIANT, _column("tag", "Advice", "advice"), _column("prose", "Reason", "reason")),
+    _column("effect", "Expected gain", "expected_gain"),
+    _column("chance", "Chance it is best", "prob_best"),
+    _column("chance", "Guardrails hold", "prob_guardrails_hold"),
+    _column("size", "Value of waiting", "value_of_waiting"),
+)
+
 MOST_EXPERIMENTS = 100_000
 # One row stands for each experiment and each launch: that of the first metric that it has.
 _RANKED_EFFECTS = """(
@@ -111,7 +126,6 @@ def listings(outputs: Outputs, overview: Overview) -> dict[str, Listing]:
         "inputs": _inputs(),
         "issues": _issues(),
         "findings": _findings(overview),
-        "decisions": _decisions(),
         "teams": _impact("team", overview),
         "periods": _impact("period", overview),
         "levels": _levels(),
@@ -124,7 +138,7 @@ def listings(outputs: Outputs, overview: Overview) -> dict[str, Listing]:
         "segments": segments(level),
         "looks": looks(level),
     }
-    of_launches = ("backtests", "decisions", "teams", "periods", "levels", "plans", "rules")
+    of_launches = ("backtests", "teams", "periods", "levels", "plans", "rules")
     return {name: own for name, own in found.items() if overview.kind != "studies" or name not in of_launches}
 
 
@@ -138,7 +152,8 @@ def _effects(outputs: Outputs, overview: Overview) -> Listing:
         """experiment_id, variant, metric, unit, is_lift, raw_estimate, raw_std_error, raw_lower, raw_upper,
         adjusted_mean, adjusted_lower, adjusted_upper, shrunk_mean, shrunk_lower, shrunk_upper,
         round(prob_improves, 3) as prob_improves, result, stage, advice, team, date, period, placebo_group,
-        nullif(status, 'ok') as note""",
+        nullif(status, 'ok') as note, reason, expected_gain, round(prob_best, 3) as prob_best,
+        round(prob_guardrails_hold, 3) as prob_guardrails_hold, value_of_waiting""",
         _RANKED_EFFECTS,
         "metric_rank, is_holdout, sign * best desc, experiment_id, variant",
         [
@@ -151,6 +166,7 @@ def _effects(outputs: Outputs, overview: Overview) -> Listing:
             if overview.scope.first_date
             else _column("name", "Team", "team"),
             _NOTE | {"isDull": True, "isBelow": True},
+            *(column | {"needs": "reason"} for column in _DECISION),
         ],
         {
             **{name: name.capitalize() for name in ("metric", "result", "stage", "advice", "team", "period")},
@@ -160,6 +176,7 @@ def _effects(outputs: Outputs, overview: Overview) -> Listing:
         result != 'harms', size_rank, metric_rank""",
         most=3 * MOST_EXPERIMENTS // 2,
         n_needed=min(outputs.rows(_NEEDED)[0].n, 2 * MOST_EXPERIMENTS),
+        spare=("raw_lower", "raw_upper", "adjusted_lower", "adjusted_upper", "expected_gain", "prob_best"),
     )
 
 
@@ -288,30 +305,6 @@ def _findings(overview: Overview) -> Listing:
         {"metric": "Metric", "severity": "Severity", "code": "Code"},
         "turn, code",
         most=10_000,
-    )
-
-
-def _decisions() -> Listing:
-    return Listing(
-        "decisions",
-        """experiment_id, variant, metric, unit, is_lift, recommendation, reason, expected_gain,
-        round(prob_best, 3) as prob_best, round(prob_guardrails_hold, 3) as prob_guardrails_hold,
-        value_of_waiting""",
-        _with_metrics("decisions"),
-        "recommendation = 'do not launch', expected_gain desc, experiment_id, variant",
-        [
-            *(
-                _ID,
-                _VARIANT,
-                _column("tag", "Advice", "recommendation"),
-                _column("prose", "Reason", "reason"),
-            ),
-            _column("effect", "Expected gain", "expected_gain"),
-            _column("chance", "Chance it is best", "prob_best"),
-            _column("chance", "Guardrails hold", "prob_guardrails_hold"),
-            _column("size", "Value of waiting", "value_of_waiting"),
-        ],
-        most=MOST_EXPERIMENTS,
     )
 
 

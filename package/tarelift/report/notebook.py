@@ -220,7 +220,7 @@ def _of_variant(
     outputs: Outputs, listing: listings.Listing, summary: Row, experiment: str, variant: str | None
 ) -> list[Row]:
     what = f"rows in `.{listing.table}` for"
-    rows = find_rows(outputs, listing.first_rows(), summary.metric, [str(experiment)], what)
+    rows = find_rows(outputs, listing.ranked(), summary.metric, [str(experiment)], what)
     variants = [row.variant for row in rows]
     if variant is not None and variant not in variants:
         raise InputError(f"`{experiment}` has no variant `{variant}`. {suggest(variant, set(variants))}")

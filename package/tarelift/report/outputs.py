@@ -6,12 +6,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import duckdb
 
 from tarelift.errors import InputError, suggest
 from tarelift.sql import identifier
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Row: TypeAlias = SimpleNamespace
 
@@ -34,8 +37,8 @@ class Outputs:
         columns = [column[0] for column in cursor.description]
         return [Row(**dict(zip(columns, values, strict=True))) for values in cursor.fetchall()]
 
-    def columns(self, sql: str) -> dict[str, list[Any]]:
-        return self.con.sql(sql).to_arrow_table().to_pydict()
+    def table(self, sql: str) -> "pa.Table":
+        return self.con.sql(sql).to_arrow_table()
 
     def by_metric(self, sql: str, **parameters: Any) -> dict[str, list[Row]]:
         grouped = defaultdict(list)

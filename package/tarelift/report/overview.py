@@ -74,6 +74,7 @@ with staged as (
             if(is_adjusted, adjusted_upper, null) as adjusted_upper
         ),
         is_adjusted, is_lift, unit, sign, metric_rank, guardrail,
+        reason, expected_gain, prob_best, prob_guardrails_hold, value_of_waiting,
         coalesce(if({is_studies}, null, shrunk_mean), effects.adjusted_mean, raw_estimate) as best,
         coalesce(if({is_studies}, null, shrunk_lower), effects.adjusted_lower) as best_lower,
         coalesce(if({is_studies}, null, shrunk_upper), effects.adjusted_upper) as best_upper,
@@ -97,6 +98,10 @@ with staged as (
         using (metric, placebo_group)
     join judged_metrics using (metric)
     left join (select experiment_id, variant, recommendation from decisions) using (experiment_id, variant)
+    left join (
+        select * exclude (recommendation) from decisions
+        where not {is_studies} and ({has_primary} or recommendation is not null)
+    ) using (experiment_id, variant, metric)
 )
 select *,
     -- Where many effects are exactly zero an interval may end there, give or take rounding.

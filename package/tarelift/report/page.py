@@ -16,7 +16,7 @@ from tarelift.report.rendering import render
 
 MAX_BYTES = 9_900_000
 # Of the room that is left, the share that the experiments may take, and then each other table in turn.
-_EFFECTS_SHARE, _TABLE_SHARE = 0.85, 0.2
+_EFFECTS_SHARE, _TABLE_SHARE = 0.9, 0.2
 
 
 def write_report(database: Path | str, out: Path | str, schema: str | None = None) -> None:

@@ -13,12 +13,11 @@ from typing import Any
 
 import yaml
 
-from tarelift import __version__
+import tarelift
 from tarelift.errors import InputError
 from tarelift.report.answers.opening import as_text, read_opening
 from tarelift.report.outputs import in_database, open_database
 from tarelift.report.overview import read_overview
-from tarelift.report.page import write_report
 from tarelift.runners.sources_file import write_sources
 from tarelift.runners.standalone import run_models
 
@@ -51,7 +50,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def _parser() -> ArgumentParser:
     parser = ArgumentParser(prog="tarelift", description="Find out what your experiments really did.")
-    parser.add_argument("--version", action="version", version=__version__)
+    parser.add_argument("--version", action="version", version=tarelift.__version__)
     commands = parser.add_subparsers(required=True, title="commands")
     run, report, summary = (
         commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
@@ -140,7 +139,7 @@ def _run(given: Namespace) -> None:
         raise InputError(_with_option(str(error))) from None
     tell("Writing the report\n")
     # The profile builds in `main`, whatever else the file holds.
-    write_report(given.database, given.out, "main")
+    tarelift.write_report(given.database, given.out, "main")
     _print_summary(given.database, "main")
     print(f"The report is in {given.out.resolve()}")
 
@@ -156,7 +155,7 @@ def _with_option(message: str) -> str:
 
 def _report(given: Namespace) -> None:
     _check_out(given.out)
-    write_report(given.database, given.out, given.schema)
+    tarelift.write_report(given.database, given.out, given.schema)
     print(f"The report is in {given.out.resolve()}")
 
 

@@ -72,7 +72,7 @@ function picture({ stages }, row, [low, high]) {
     made.append(...children);
     return made;
   };
-  const drawn = Object.entries(stages).filter(([, [middle]]) => row[middle] !== null);
+  const drawn = Object.entries(stages).filter(([, [middle]]) => typeof row[middle] === "number");
   const marks = drawn.map(([colour, fields], n) => {
     const [x, x1 = x, x2 = x] = fields.map((field) => place(row[field] ?? row[fields[0]]));
     const y = 17 + 10 * (n - (drawn.length - 1) / 2);

@@ -4,13 +4,12 @@ const collator = new Intl.Collator("en", { numeric: true });
 const plainText = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
 
 class Listing {
-  // `fixed` are the view's choices that pick its rows. Only a view's main table has tools, and bare names.
-  constructor(host, table, fixed) {
-    Object.assign(this, { table, without: host.dataset.without.split(" "), name: host.dataset.listing, pageLength: Number(host.dataset.rows) });
+  // `all` are the rows that the view gives it. Only a view's main table has tools, and bare names in the address.
+  constructor(host, table, all) {
+    Object.assign(this, { table, all, without: host.dataset.without.split(" "), name: host.dataset.listing, pageLength: Number(host.dataset.rows) });
     this.hasTools = "tools" in host.dataset;
-    this.prefix = this.hasTools ? "" : `${this.name}.`;
-    this.all = table.where(fixed);
-    this.columns = table.columns.filter((column) => this.isWorthShowing(column));
+    this.prefix = this.hasTools ? "" : `${host.dataset.needs || this.name}.`;
+    this.columns = table.columns.filter((column) => (column.needs ?? "") === host.dataset.needs && this.isWorthShowing(column));
     this.across = this.columns.filter(({ isBelow }) => !isBelow);
     this.headings = this.across.map((column) => this.heading(column));
     this.body = element("table", {}, element("thead", {}, element("tr", {}, ...this.headings)));
@@ -127,7 +126,7 @@ class Listing {
   drawCell(column, row, spans) {
     const { kind, fields, link, below } = column;
     if (kind === "picture") return element("td", { className: kind }, picture(column, row, spans.get(row.metric)));
-    const [values, isNumber] = [fields.map((field) => row[field]), kind in NUMBER_FORMATS];
+    const [values, isNumber] = [fields.map((field) => row[field] ?? null), kind in NUMBER_FORMATS];
     let contents = isNumber ? [MISSING] : [];
     if (values[0] !== null) contents = (NUMBER_FORMATS[kind] ?? TEXT_FORMATS[kind])(values, row);
     if (link && values[0] !== null) contents = [element("a", { href: addressOf(link.view, pick(row, link.by)) }, ...contents)];

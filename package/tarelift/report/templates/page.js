@@ -42,7 +42,9 @@ async function build(name, given) {
     const table = await Table.named(host.dataset.listing);
     // A choice that is still missing picks every row.
     const fixed = pick(choices, namesIn(host).filter((field) => field in choices));
-    if (table?.where(fixed).length) tablesOnShow.push(new Listing(host, table, fixed));
+    const { needs } = host.dataset;
+    const rows = table?.where(fixed).filter((n) => !needs || table.value(needs, n) !== null);
+    if (rows?.length) tablesOnShow.push(new Listing(host, table, rows));
     else host.remove();
   }
   for (const host of view.querySelectorAll("[data-part]")) {

@@ -11,8 +11,8 @@ function fillChart({ data, layout, row_height = 0 }, rows, names) {
   const fields = rows.map((row, place) => ({ ...row, place, name: label(names[place]), tick: label(shorten(names[place], 21)) }));
   const cell = (row, { blank, less, plus }) => {
     if (Array.isArray(blank)) return blank.map((field) => row[field]);
-    if (typeof row[blank] !== "number") return row[blank];
-    return less && row[less] === null ? null : row[blank] - (less ? row[less] : 0) + plus;
+    if (typeof row[blank] !== "number") return row[blank] ?? null;
+    return less && typeof row[less] !== "number" ? null : row[blank] - (less ? row[less] : 0) + plus;
   };
   const filled = (part) => {
     if (part?.constructor !== Object) return part;
