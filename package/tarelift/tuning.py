@@ -189,6 +189,9 @@ TOTAL_SLACK, COVERAGE_SLACK = 0.05, 0.03
 # Two metrics must share this many variants. They are one measurement if the mean squared gap between their
 # z-scores is under TWIN_GAP, which takes errors that correlate at 0.99.
 FEWEST_SHARED, TWIN_GAP = 12, 0.02
+# Past the fewest, a metric keeps a share of its own posterior: a quarter with this many more, then less. That
+# halves the cost of drawing on metrics that turn out to tell nothing, and loses little where they do.
+JOINT_ONSET = 40
 # Up to this many metrics are fitted as one. Among more, each takes a few neighbours, by steps of correlation.
 WHOLE_FAMILY, MOST_NEIGHBOURS, TELLING_STEP = 8, 3, 0.15
 # The model learns from all ideas up to this many, and from the geometric mean of that and their number after.
@@ -215,6 +218,8 @@ NOISE_STRUCTURES = (
     (0.3, 0.3, 0.22, 0.12, 0.15),
     (0.2, 0.1, 0.15, 0.15, 0.45),
 )
+# Or the two matrices are alike, as on ASOS, with a gap between them of the same form.
+ALIKE_STRUCTURES, ALIKE_GAP = ((0.2, 0.5, 0.25, 0.06, 0.06), (0.1, 0.3, 0.2, 0.15, 0.3)), (1, 0, 0.08, 0.03, 0.04)
 # Kinds of idea: the prior odds of those of single metrics in all and of the common one, a direction's size,
 # and the multiple of the shared covariance that they keep.
 KIND_ODDS, KIND_SIZE, KIND_REST = (1.0, 0.05), 1.6, 0.1
@@ -222,9 +227,9 @@ KIND_ODDS, KIND_SIZE, KIND_REST = (1.0, 0.05), 1.6, 0.1
 KIND_SDS = (1.0, 0.4, 0.5, 0.2)
 # Kinds count from the first of these gains in log likelihood for each metric, and alone from the second.
 # Fitting them gains a metric about KIND_FREEDOM by chance.
-KINDS_RAMP, KIND_FREEDOM = (-0.6, 3.0), 1.5
+KINDS_RAMP, KIND_FREEDOM = (0.6, 4.5), 1.5
 # A metric draws on the others from the first of these gains in log likelihood, and fully from the second.
-JOINT_RAMP = (-1.0, 5.0)
+JOINT_RAMP = (0, 8)
 # A metric's own fit loses its say as this share of its ideas' losers is missing unknown to it.
 UNKNOWN_DRAWER_RAMP = (0.05, 0.35)
 # The most readings that placebos, and the steps from earlier looks, count as. Neither is quite like the error

@@ -1,11 +1,12 @@
 """Each metric's posteriors, drawing on the other metrics of its ideas."""
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
+import pyarrow.compute as pc
 
 from tarelift.arrays import Bools, Ints
 from tarelift.effects.distribution import EffectDistribution
@@ -78,16 +79,18 @@ class Related:
     def _fit(self, members: tuple[int, ...]) -> Family:
         fits: list[Pooled] = [pooled for metric in members if (pooled := self.alone(metric).pooled)]
         given = [alone for metric in members if (alone := self.given(metric, False))]
-        rows = np.concatenate([self.alone(metric).finished.first for metric in members])
-        return Family.fit(fits, given, self._noise.evidence(members), partial(self._lot, rows))
+        return Family.fit(fits, given, self._noise.evidence(members), self._lot)
 
-    def _lot(self, rows: Ints, ideas: Ints) -> Ints:
-        """By a hash of the experiment's name, so that one more experiment changes a sample by one."""
-        known, first = np.unique(self.estimates.idea[rows], return_index=True)
-        names = self.estimates.experiments.table["experiment_id"].take(
-            rows[first[np.searchsorted(known, ideas)]]
-        )
-        return np.array([crc32(name.encode()) * 0x9E3779B1 % 2**32 for name in names.to_pylist()])
+    def _lot(self, ideas: Ints) -> Ints:
+        known, lots = self._lots
+        return lots[np.searchsorted(known, ideas)]
+
+    @cached_property
+    def _lots(self) -> tuple[Ints, Ints]:
+        """Each idea, and a hash of its experiment's name: one more experiment then changes a sample by one."""
+        table, (ideas, rows) = self.estimates.experiments.table, np.unique(self.estimates.idea, return_index=True)
+        names = pc.coalesce(table["idea_id"], table["experiment_id"]).take(rows).to_pylist()
+        return ideas, np.array([crc32(name.encode()) * 0x9E3779B1 % 2**32 for name in names])
 
 
 def new_ideas(idea: Ints, distribution: EffectDistribution, record: Record, shrunk: Shrunk) -> Alone:

@@ -78,13 +78,13 @@ class Family:
 
         is_shared = is_present.sum(axis=0) > 1
         used, most = np.flatnonzero(is_shared), int(np.sqrt(tuning.LEARNED_FROM * is_shared.sum()))
-        if len(used) > most:
-            used = np.sort(used[np.argsort(lot(ideas[used]), kind="stable")[:most]])
+        used = used[np.argsort(lot(ideas[used]), kind="stable")[:most]]
         weight = weight[used]
         weight *= weight.sum() / (weight @ weight) * min(fit.corpus.independence for fit in fits)
         likelihood = JointLikelihood(Aligned.of(members, ideas[used]), weight, evidence)
         model = learn(likelihood, np.array([standard.centre for standard in standards]))
-        onset = ramp((is_present & is_shared).sum(axis=1), tuning.FEWEST_SHARED - 1, 2 * tuning.FEWEST_SHARED)
+        beyond = np.maximum((is_present & is_shared).sum(axis=1) - (tuning.FEWEST_SHARED - 1), 0)
+        onset = 1 - (tuning.JOINT_ONSET / (beyond + tuning.JOINT_ONSET)) ** 2
         return cls(
             standards,
             replace(model, belief=model.belief * onset),

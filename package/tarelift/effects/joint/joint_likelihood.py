@@ -19,8 +19,8 @@ from tarelift.effects.joint.noise_evidence import Curve, NoiseEvidence, pairs_of
 from tarelift.effects.joint.normal_mixture import Conditioned, Mixture
 
 N_SIZES = len(tuning.JOINT_SIZES)
-# The scores' outer product is a noisy measure of information, and at this many ideas takes half the weight.
-_ENOUGH_SCORES = 200
+# The scores' outer product is a noisy measure of information, until there are this many ideas.
+_ENOUGH_SCORES = 600
 
 
 class Parameters:
@@ -72,10 +72,10 @@ class JointLikelihood:
 
     @cached_property
     def _scores_share(self) -> float:
-        return float(self.weight.sum() / (self.weight.sum() + _ENOUGH_SCORES))
+        return min(float(self.weight.sum()) / _ENOUGH_SCORES, 1)
 
     def curve(self, layout: Parameters, theta: Floats) -> Curve:
-        mixture, slopes = layout.mixture(theta), layout.covariance_slopes(theta)
+        mixture, expected = layout.mixture(theta), np.zeros((layout.normal.stop,) * 2)
         value, gradient, information = 0.0, np.zeros(layout.size), np.zeros((layout.size, layout.size))
         for part in blocks(len(self.weight), mixture.covariance.size // 2):
             rows, weight = self.rows.take(part), self.weight[part]
@@ -85,13 +85,12 @@ class JointLikelihood:
             value += float(given.log_density @ weight)
             gradient += scores @ weight
             scores *= np.sqrt(weight)
-            outer = scores @ scores.T
-            outer[layout.normal] *= self._scores_share
-            outer[layout.normal.stop :, layout.normal] *= self._scores_share
-            outer[layout.normal, layout.normal] += (1 - self._scores_share) * _expected_information(
-                layout, np.exp(theta[layout.log_sd]), slopes, rows, given, precision * np.sqrt(weight), weight
-            )
-            information += outer
+            information += scores @ scores.T
+            if self._scores_share < 1:
+                expected += _expected_information(layout, theta, rows, given, precision * np.sqrt(weight), weight)
+        information[layout.normal] *= self._scores_share
+        information[layout.normal.stop :, layout.normal] *= self._scores_share
+        information[layout.normal, layout.normal] += (1 - self._scores_share) * expected
         known = self.evidence.curve(mixture.noise)
         gradient[layout.noise] += known.gradient
         information[layout.noise, layout.noise] += known.information
@@ -135,8 +134,7 @@ def _scores(
 
 def _expected_information(
     layout: Parameters,
-    sd: Floats,
-    slopes: Floats,
+    theta: Floats,
     rows: Aligned,
     given: Conditioned,
     precision: Floats,
@@ -144,7 +142,8 @@ def _expected_information(
 ) -> Floats:
     """As if each idea were normal, with its mean precision and the size that this goes with."""
     n, traces = layout.n_metrics, np.einsum("iikn->kn", given.precision) * given.share
-    spread = rows.gain * sd[:, None] * np.sqrt(layout.multiples @ traces / traces.sum(axis=0))
+    sd, slopes = np.exp(theta[layout.log_sd, None]), layout.covariance_slopes(theta)
+    spread = rows.gain * sd * np.sqrt(layout.multiples @ traces / traces.sum(axis=0))
 
     def crossed(left: Floats, right: Floats) -> Floats:
         flat = (precision * left[:, None] * right).reshape(n * n, -1)

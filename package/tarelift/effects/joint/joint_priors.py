@@ -1,6 +1,6 @@
 """Priors on the joint parameters, and the average over what the two correlation matrices may be like."""
 
-from itertools import product
+from itertools import product, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,8 @@ from tarelift import tuning
 from tarelift.arrays import Floats, softmax
 from tarelift.effects.joint.joint_likelihood import Parameters
 from tarelift.effects.joint.noise_evidence import Curve, pair_information, pairs_of
+
+_Structure = tuple[float, Floats, Floats]
 
 
 class Normal(NamedTuple):
@@ -49,24 +51,30 @@ def average_over_structures(
 
     Each structure is a normal prior on the pairs, weighed by its evidence under a quadratic likelihood.
     """
-    structures = list(product(tuning.EFFECT_STRUCTURES, tuning.NOISE_STRUCTURES))
-    means, priors = (np.repeat(x[None], len(structures), axis=0) for x in broad)
     in_pair = np.eye(layout.n_metrics)[np.array(pairs_of(layout.n_metrics))].sum(axis=0)
-    overlap, log_chance = in_pair @ in_pair.T, np.zeros(len(structures))
-    for index, both in enumerate(structures):
-        for part, (chance, mean, common, by_metric, own) in zip(
-            (layout.effect, layout.noise), both, strict=True
-        ):
-            log_chance[index] += np.log(chance)
-            means[index, part] = mean
-            priors[index, part, part] = common**2 + by_metric**2 * overlap + own**2 * np.eye(len(overlap))
+    overlap, both = in_pair @ in_pair.T, slice(layout.effect.start, layout.noise.stop)
+
+    def over_pairs(chance: float, mean: float, common: float, by_metric: float, own: float) -> _Structure:
+        covariance = common**2 + by_metric**2 * overlap + own**2 * np.eye(len(overlap))
+        return chance, np.full(len(overlap), mean), covariance
+
+    effects, noises = ([*starmap(over_pairs, x)] for x in (tuning.EFFECT_STRUCTURES, tuning.NOISE_STRUCTURES))
+    structures = [
+        (a[0] * b[0], np.append(a[1], b[1]), np.block([[a[2], 0 * overlap], [0 * overlap, b[2]]]))
+        for a, b in product(effects, noises)
+    ]
+    apart = over_pairs(*tuning.ALIKE_GAP)[2]
+    for chance, mean, shared in starmap(over_pairs, tuning.ALIKE_STRUCTURES):
+        structures.append((chance, np.tile(mean, 2), np.block([[shared + apart, shared], [shared, shared]])))
+    means, priors = (np.repeat(x[None], len(structures), axis=0) for x in broad)
+    prior_chances, means[:, both], priors[:, both, both] = zip(*structures, strict=True)
     information = likelihood.information
     pull = likelihood.gradient + information @ theta
     inflated, gap = np.eye(layout.size) + priors @ information, pull - means @ information
     covariances = np.linalg.solve(inflated, priors)
     step = np.matvec(covariances, gap)
     evidence = np.vecdot(means, pull + gap) + np.vecdot(gap, step) - np.linalg.slogdet(inflated)[1]
-    chances = softmax(log_chance + evidence / 2)
+    chances = softmax(np.log(prior_chances) + evidence / 2)
     mean, prior = chances @ (means + step), np.tensordot(chances, priors, 1)
     spread = means + step - mean
     covariance = np.tensordot(chances, covariances, 1) + spread.T * chances @ spread

@@ -1,6 +1,6 @@
 """Learn how a few metrics' true effects, and their errors, go together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,9 +11,14 @@ from tarelift.effects.joint.joint_priors import Normal, average_over_structures,
 from tarelift.effects.joint.noise_evidence import Curve, pairs_of, symmetric
 from tarelift.effects.joint.normal_mixture import Conditioned, Mixture
 
-_MOST_STEPS, _ROUGHLY, _CLOSELY = 40, 0.1, 0.02
+# A climb ends when its next step would gain this much, and as much again for each so many ideas.
+_MOST_STEPS, _ROUGHLY, _CLOSELY, _IDEAS_PER_GAIN = 30, 0.3, 0.05, 100
+# The sizes' odds trade with the sds almost for free, along a curve that full steps would keep overshooting.
+_ODDS_DAMPING = 0.01
+# The first climb is begun on this many ideas.
+_WARM_UP = 400
 # The kinds' likelihood has many modes. A fixed number of damped steps keeps their fit smooth in the data.
-_KIND_STEPS, _KIND_DAMPING = 5, 0.1
+_KIND_STEPS, _KIND_DAMPING = 4, 0.1
 # A step this long in the barrier's own metric can't leave the positive definite matrices.
 _SAFE_STEP = 0.7
 
@@ -33,10 +38,13 @@ class JointModel:
 
 
 def learn(likelihood: JointLikelihood, centre: Floats) -> JointModel:
-    """`centre` is each metric's rough mean effect."""
+    """`centre` is each metric's rough mean effect. The ideas' order must be unrelated to their results."""
     layout = Parameters(len(centre))
     broad = broad_prior(layout, centre)
     theta = _start(likelihood, layout, broad, centre)
+    if len(likelihood.weight) > 2 * _WARM_UP:
+        sample = replace(likelihood, rows=likelihood.rows.take(slice(_WARM_UP)), weight=likelihood.weight[:_WARM_UP])
+        theta, _ = _climb(sample, layout, broad, theta, sample.curve(layout, theta), _ROUGHLY)
     theta, curve = _climb(likelihood, layout, broad, theta, likelihood.curve(layout, theta), _ROUGHLY)
     prior, covariance = average_over_structures(layout, broad, theta, curve)
     theta, curve = _climb(likelihood, layout, prior, theta, curve, _CLOSELY)
@@ -93,10 +101,12 @@ def _climb(
 ) -> tuple[Floats, Curve]:
     """The posterior's mode by Fisher scoring, and the likelihood there. A step is halved until it pays."""
     given = layout, prior.mean, np.linalg.inv(prior.covariance)
-    here, length = _posterior(*given, theta, curve), 1.0
+    here, length, n = _posterior(*given, theta, curve), 1.0, likelihood.weight.sum()
+    damping = np.zeros(layout.size)
+    damping[layout.log_odds] = _ODDS_DAMPING * n
     for _ in range(_MOST_STEPS):
-        step = np.linalg.solve(here.information, here.gradient)
-        if (rise := step @ here.gradient) < close:
+        step = np.linalg.solve(here.information + np.diag(damping), here.gradient)
+        if (rise := step @ here.gradient) < close * (1 + n / _IDEAS_PER_GAIN):
             break
         # Stopping well short of the edge saves the many small steps back from it.
         while barrier(layout, theta + 1.25 * length * step).value == -np.inf:
