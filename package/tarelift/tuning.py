@@ -199,7 +199,7 @@ LEARNED_FROM = 2500
 # An estimate counts fully up to the first of these, in sds from the rest, and not at all past the second.
 JOINT_STRANGERS = (9, 18)
 # The multiples of the covariance that an idea may have, their prior chances, and the sd of the log odds.
-JOINT_SIZES, JOINT_SIZE_CHANCES, JOINT_ODDS_SD = (0, 0.3, 1.1, 4, 20), (0.06, 0.3, 0.45, 0.17, 0.02), 1.5
+JOINT_SIZES, JOINT_SIZE_CHANCES, JOINT_ODDS_SD = (0, 0.3, 1.1, 4, 20), (0.03, 0.3, 0.48, 0.17, 0.02), 1.5
 # Prior sds of the mean and the log sd, and a first prior for a noise correlation: its mean and sd.
 JOINT_MEAN_SD, JOINT_LOG_SD_SD, BROAD_NOISE = 0.5, 0.5, (0.25, 0.6)
 # The powers of the determinants of the effects' and the errors' correlations.
@@ -219,7 +219,10 @@ NOISE_STRUCTURES = (
     (0.2, 0.1, 0.15, 0.15, 0.45),
 )
 # Or the two matrices are alike, as on ASOS, with a gap between them of the same form.
-ALIKE_STRUCTURES, ALIKE_GAP = ((0.2, 0.5, 0.25, 0.06, 0.06), (0.1, 0.3, 0.2, 0.15, 0.3)), (1, 0, 0.08, 0.03, 0.04)
+ALIKE_STRUCTURES, ALIKE_GAP = (
+    ((0.2, 0.5, 0.25, 0.06, 0.06), (0.1, 0.3, 0.2, 0.15, 0.3)),
+    (1, 0, 0.08, 0.03, 0.04),
+)
 # Kinds of idea: the prior odds of those of single metrics in all and of the common one, a direction's size,
 # and the multiple of the shared covariance that they keep.
 KIND_ODDS, KIND_SIZE, KIND_REST = (1.0, 0.05), 1.6, 0.1

@@ -21,18 +21,29 @@ def worst_gap(chance, happened):
 
 def decide(experiments, placebos=None, **settings):
     """The result, and its decisions beside the true effects."""
-    result = tarelift.analyze(experiments.drop(columns=["effect", "oracle"], errors="ignore"), placebos, **settings)
+    result = tarelift.analyze(
+        experiments.drop(columns=["effect", "oracle"], errors="ignore"), placebos, **settings
+    )
     key = [name for name in ("experiment_id", "variant") if name in experiments]
-    return result, result.decisions.merge(experiments.pivot(index=key, columns="metric", values="effect").reset_index())
+    return result, result.decisions.merge(
+        experiments.pivot(index=key, columns="metric", values="effect").reset_index()
+    )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("null_share", [0, 0.6])
 def test_opposite_correlations_are_recovered_and_chances_are_calibrated(null_share):
-    covariance = factor([0.9, -0.7, -0.6], np.array([1.2, 1, 1])) / (1 - null_share)
+    """Four programmes are pooled: in one, luck alone moves a thin bin by 0.05."""
+    covariance, found = factor([0.9, -0.7, -0.6], np.array([1.2, 1, 1])) / (1 - null_share), []
     kind = Kind([(null_share, 0, 0 * covariance), (1 - null_share, 0, covariance)], even(0.5, 3))
-    result, rows = decide(*simulate(kind, 2500, 80), primary_metric="m0", guardrails={"m1": 0.3, "m2": 0})
-    pair = result.metric_pairs.query("metric == 'm0' and other_metric == 'm1'").iloc[0]
-    assert (pair.effect_correlation, pair.noise_correlation) == pytest.approx((-0.63, 0.5), abs=0.15)
+    for seed in range(4):
+        result, rows = decide(
+            *simulate(kind, 2500, 80, seed), primary_metric="m0", guardrails={"m1": 0.3, "m2": 0}
+        )
+        pair = result.metric_pairs.query("metric == 'm0' and other_metric == 'm1'").iloc[0]
+        assert (pair.effect_correlation, pair.noise_correlation) == pytest.approx((-0.63, 0.5), abs=0.15)
+        found.append(rows)
+    rows = pd.concat(found, ignore_index=True)
     assert worst_gap(rows.prob_best, rows.m0 > 0) < 0.08
     assert worst_gap(rows.prob_guardrails_hold, (rows.m1 >= -0.3) & (rows.m2 >= 0)) < 0.08
 
@@ -50,7 +61,10 @@ def test_among_several_arms_one_launches_and_the_chance_of_being_best_is_calibra
 def test_the_rule_is_the_one_that_the_policies_score():
     experiments, _ = with_habit("textbook", 3000)
     result, rows = decide(experiments, launch_cost=0.1, guardrail_chance=60, **GUARDED)
-    is_launch, scored = rows.recommendation == "launch", result.launch_policies.query("metric == 'm0' and is_best")
+    is_launch, scored = (
+        rows.recommendation == "launch",
+        result.launch_policies.query("metric == 'm0' and is_best"),
+    )
     assert (is_launch == ((rows.expected_gain > 0) & (rows.prob_guardrails_hold >= 0.6))).all()
     assert scored.rule.item() == "posterior"
     assert scored.launch_rate.item() == pytest.approx(is_launch.mean(), abs=0.03)
@@ -60,7 +74,9 @@ def test_the_rule_is_the_one_that_the_policies_score():
 
 def test_a_guardrail_where_lower_is_better_gives_the_same_decisions():
     experiments, _ = with_habit("textbook", 100)
-    turned = experiments.assign(estimate=experiments.estimate.where(experiments.metric != "m1", -experiments.estimate))
+    turned = experiments.assign(
+        estimate=experiments.estimate.where(experiments.metric != "m1", -experiments.estimate)
+    )
     found = decide(turned, metrics={"m1": {"higher_is_better": False}}, **GUARDED)[0].decisions
     pd.testing.assert_frame_equal(found, decide(experiments, **GUARDED)[0].decisions, rtol=1e-4)
 
@@ -74,7 +90,10 @@ def test_every_variant_has_one_row_and_none_launches_on_a_guess():
     assert sorted(rows.index) == sorted(experiments.experiment_id.unique())
     assert pd.isna(rows.recommendation["0"])
     assert "primary metric" in rows.reason["0"]
-    assert (rows.recommendation["1"], rows.reason["1"]) == ("do not launch", "it was not measured on the guardrail m1")
+    assert (rows.recommendation["1"], rows.reason["1"]) == (
+        "do not launch",
+        "it was not measured on the guardrail m1",
+    )
     unguided = decide(experiments)[0].decisions.set_index("experiment_id")
     assert unguided.recommendation.dropna().to_dict() == {"2": "launch"}
     assert unguided.reason.drop("2").str.contains("primary_metric").all()
@@ -82,7 +101,11 @@ def test_every_variant_has_one_row_and_none_launches_on_a_guess():
 
 def test_too_few_experiments_to_shrink_must_pass_the_usual_test():
     rows = pd.DataFrame({"experiment_id": list("abc"), "estimate": [3, 1, -1], "std_error": 1})
-    assert list(tarelift.analyze(rows).decisions.recommendation) == ["launch", "do not launch", "do not launch"]
+    assert list(tarelift.analyze(rows).decisions.recommendation) == [
+        "launch",
+        "do not launch",
+        "do not launch",
+    ]
 
 
 @pytest.mark.parametrize("correlation", [even(0.7, 3), factor([0.9, -0.9, 0.3]), even(1, 3)])

@@ -87,8 +87,11 @@ class Related:
 
     @cached_property
     def _lots(self) -> tuple[Ints, Ints]:
-        """Each idea, and a hash of its experiment's name: one more experiment then changes a sample by one."""
-        table, (ideas, rows) = self.estimates.experiments.table, np.unique(self.estimates.idea, return_index=True)
+        """Each idea, and a hash of its experiment's name, so that one more changes a sample by one."""
+        table, (ideas, rows) = (
+            self.estimates.experiments.table,
+            np.unique(self.estimates.idea, return_index=True),
+        )
         names = pc.coalesce(table["idea_id"], table["experiment_id"]).take(rows).to_pylist()
         return ideas, np.array([crc32(name.encode()) * 0x9E3779B1 % 2**32 for name in names])
 

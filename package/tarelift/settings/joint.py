@@ -29,7 +29,9 @@ class JointSettings(Section):
         for ((a, b), x), c in product(pairs.items(), given):
             y, z = pairs.get((a, c)), pairs.get((b, c))
             if y is not None and z is not None and x * x + y * y + z * z - 2 * x * y * z > 1.01:
-                raise ValueError(f"The correlations of `{a}`, `{b}` and `{c}` can't all hold. Check their signs")
+                raise ValueError(
+                    f"The correlations of `{a}`, `{b}` and `{c}` can't all hold. Check their signs"
+                )
         return given
 
     @property

@@ -87,7 +87,9 @@ class JointLikelihood:
             scores *= np.sqrt(weight)
             information += scores @ scores.T
             if self._scores_share < 1:
-                expected += _expected_information(layout, theta, rows, given, precision * np.sqrt(weight), weight)
+                expected += _expected_information(
+                    layout, theta, rows, given, precision * np.sqrt(weight), weight
+                )
         information[layout.normal] *= self._scores_share
         information[layout.normal.stop :, layout.normal] *= self._scores_share
         information[layout.normal, layout.normal] += (1 - self._scores_share) * expected

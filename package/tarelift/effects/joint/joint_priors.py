@@ -10,6 +10,9 @@ from tarelift.arrays import Floats, softmax
 from tarelift.effects.joint.joint_likelihood import Parameters
 from tarelift.effects.joint.noise_evidence import Curve, pair_information, pairs_of
 
+# A total beside its parts would otherwise make the likelihood rise without end.
+_LEAST_EIGENVALUE = 0.004
+
 _Structure = tuple[float, Floats, Floats]
 
 
@@ -34,7 +37,7 @@ def barrier(layout: Parameters, theta: Floats) -> Curve:
     for part, matrix, power in zip(
         (layout.effect, layout.noise), layout.correlations(theta), tuning.DETERMINANT_POWERS, strict=True
     ):
-        values, vectors = np.linalg.eigh(matrix)
+        values, vectors = np.linalg.eigh(matrix - _LEAST_EIGENVALUE * np.eye(len(matrix)))
         if values[0] < 1e-9:
             return Curve(-np.inf, gradient, information)
         inverse = vectors / values @ vectors.T

@@ -2,7 +2,7 @@
 
 The metric's own fit knows its shape, its habits and its bias better than the joint model does. So the joint
 posterior is multiplied by the ratio of two that see only this metric: the own fit's, and the joint model's.
-To first order that adds their difference, times the share of the variance that the other metrics leave.
+To first order that adds their difference, by a weight that falls as the other metrics remove variance.
 Where those tell nothing, the own posterior comes back as it was.
 """
 
@@ -51,7 +51,7 @@ def draw_together(model: JointModel, metric: int, rows: Aligned, own: Own) -> Dr
     member, old = own.member, own.shrunk
     scale, weight = member.scale, model.belief[metric] * member.relevance
     together, alone, left, moves = _condition(model, metric, rows, own.trust)
-    kept = own.trust * left
+    kept = own.trust * _say(left)
     step = scale * (together.mean - alone.mean * kept) + (kept - 1) * (old.mean - member.shift)
     variance = (
         scale**2
@@ -69,7 +69,7 @@ def draw_together(model: JointModel, metric: int, rows: Aligned, own: Own) -> Dr
         # No effect at all is no improvement, and no harm.
         bar = gain / np.abs(scale) - member.shift / scale + (_HAIR if gain >= 0 else -_HAIR)
         first, second = (_probit(_above(belief, bar)) for belief in (together, alone))
-        found = ndtr(first + np.sqrt(own.trust * kept) * (_probit(known) - second))
+        found = ndtr(first + kept / np.sqrt(left + _TINY) * (_probit(known) - second))
         return known + weight * (found - known)
 
     # The further the posterior has moved, the less of its old shape it keeps.
@@ -119,12 +119,18 @@ def _condition(
     slopes, pull = slopes * rows.shared, pull * rows.shared
     by_noise = -slopes[first] * pull[second] - slopes[second] * pull[first]
     # The own fit stands in for the joint model's view of this metric alone, and brings its own doubt.
-    shrinks = trust * left * np.maximum(1 - alone.variance * rows.gain[metric] ** 2, 0)
+    shrinks = trust * _say(left) * np.maximum(1 - alone.variance * rows.gain[metric] ** 2, 0)
     by_mean[metric] -= shrinks
     by_effects[metric] -= 2 * shrinks * (alone.mean - model.theta[layout.mean][metric])
     moves = model.doubt.T @ np.vstack([by_mean, by_effects, by_noise])
     apart = np.sqrt(np.prod(model.shares)) * (beliefs[0, 1, -1] - beliefs[0, 1, 0])
     return together, alone, left, np.vstack([moves, apart])
+
+
+def _say(left: Floats) -> Floats:
+    """The own fit's weight, from the share of the variance that is left. It falls faster than that share,
+    because metrics that tell much of each idea also tell more of the distribution than the own fit saw."""
+    return left * np.minimum(left, 1 / (left + _TINY)) ** 2
 
 
 def _reshaped(own: Own, mean: Floats, sd: Floats, likeness: Floats) -> Shrunk:

@@ -43,7 +43,9 @@ def learn(likelihood: JointLikelihood, centre: Floats) -> JointModel:
     broad = broad_prior(layout, centre)
     theta = _start(likelihood, layout, broad, centre)
     if len(likelihood.weight) > 2 * _WARM_UP:
-        sample = replace(likelihood, rows=likelihood.rows.take(slice(_WARM_UP)), weight=likelihood.weight[:_WARM_UP])
+        sample = replace(
+            likelihood, rows=likelihood.rows.take(slice(_WARM_UP)), weight=likelihood.weight[:_WARM_UP]
+        )
         theta, _ = _climb(sample, layout, broad, theta, sample.curve(layout, theta), _ROUGHLY)
     theta, curve = _climb(likelihood, layout, broad, theta, likelihood.curve(layout, theta), _ROUGHLY)
     prior, covariance = average_over_structures(layout, broad, theta, curve)
