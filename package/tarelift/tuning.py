@@ -198,6 +198,9 @@ WHOLE_FAMILY, MOST_NEIGHBOURS, TELLING_STEP = 8, 3, 0.15
 LEARNED_FROM = 2500
 # An estimate counts fully up to the first of these, in sds from the rest, and not at all past the second.
 JOINT_STRANGERS = (9, 18)
+# The noise that is added to each estimate, as a share of its own variance, as the least eigenvalue of the
+# estimates' correlations falls between these.
+JOINT_BLUR, BLUR_RAMP = 0.08, (0.1, 0.04)
 # The multiples of the covariance that an idea may have, their prior chances, and the sd of the log odds.
 JOINT_SIZES, JOINT_SIZE_CHANCES, JOINT_ODDS_SD = (0, 0.3, 1.1, 4, 20), (0.03, 0.3, 0.48, 0.17, 0.02), 1.5
 # Prior sds of the mean and the log sd, and a first prior for a noise correlation: its mean and sd.

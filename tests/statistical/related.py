@@ -114,7 +114,8 @@ def oracle(kind, estimate, sd, is_seen):
     for weight, mean, covariance in kind.parts:
         pull = np.linalg.solve(covariance + noise, (estimate - mean)[..., None])[..., 0]
         logs.append(
-            np.log(weight) - (np.linalg.slogdet(covariance + noise)[1] + np.vecdot(estimate - mean, pull)) / 2
+            np.log(weight + 1e-300)
+            - (np.linalg.slogdet(covariance + noise)[1] + np.vecdot(estimate - mean, pull)) / 2
         )
         means.append(mean + pull @ covariance)
     return np.sum(softmax(logs, axis=0)[..., None] * means, axis=0)

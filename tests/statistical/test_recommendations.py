@@ -33,7 +33,7 @@ def decide(experiments, placebos=None, **settings):
 @pytest.mark.slow
 @pytest.mark.parametrize("null_share", [0, 0.6])
 def test_opposite_correlations_are_recovered_and_chances_are_calibrated(null_share):
-    """Four programmes are pooled: in one, luck alone moves a thin bin by 0.05."""
+    """Over four programmes: in one, luck alone moves a thin bin by 0.05, and a correlation by 0.07."""
     covariance, found = factor([0.9, -0.7, -0.6], np.array([1.2, 1, 1])) / (1 - null_share), []
     kind = Kind([(null_share, 0, 0 * covariance), (1 - null_share, 0, covariance)], even(0.5, 3))
     for seed in range(4):
@@ -41,9 +41,9 @@ def test_opposite_correlations_are_recovered_and_chances_are_calibrated(null_sha
             *simulate(kind, 2500, 80, seed), primary_metric="m0", guardrails={"m1": 0.3, "m2": 0}
         )
         pair = result.metric_pairs.query("metric == 'm0' and other_metric == 'm1'").iloc[0]
-        assert (pair.effect_correlation, pair.noise_correlation) == pytest.approx((-0.63, 0.5), abs=0.15)
-        found.append(rows)
+        found.append(rows.assign(effects=pair.effect_correlation + 0.63, errors=pair.noise_correlation - 0.5))
     rows = pd.concat(found, ignore_index=True)
+    assert np.sqrt(np.mean(rows[["effects", "errors"]] ** 2, axis=0)).max() < 0.15
     assert worst_gap(rows.prob_best, rows.m0 > 0) < 0.08
     assert worst_gap(rows.prob_guardrails_hold, (rows.m1 >= -0.3) & (rows.m2 >= 0)) < 0.08
 
@@ -112,7 +112,7 @@ def test_too_few_experiments_to_shrink_must_pass_the_usual_test():
 def test_several_guardrails_hold_together_as_a_multivariate_normal_says(correlation):
     each = np.random.default_rng(0).uniform(0.3, 1, (3, 5))
     expected = multivariate_normal(cov=correlation, allow_singular=True).cdf(ndtri(each.T))
-    assert chance_of_all(each, correlation) == pytest.approx(expected, abs=0.015)
+    assert chance_of_all(each, correlation, np.zeros(5)) == pytest.approx(expected, abs=0.015)
 
 
 @pytest.mark.parametrize(

@@ -30,10 +30,13 @@ def chance_within(
     return chance.clip(0, 1)
 
 
-def chance_of_all(each: Floats, correlation: Floats) -> Floats:
-    """From guardrails x ideas, under a normal copula, by conditioning on one after another (Genz 1992)."""
+def chance_of_all(each: Floats, correlation: Floats, null: Floats) -> Floats:
+    """From guardrails x ideas. An idea moves no metric with the chance `null`. Otherwise they have a normal
+    copula, which is integrated by conditioning on one after another (Genz 1992)."""
     if len(each) == 1:
         return each[0]
+    null = np.minimum(null, each.min(axis=0)) * (1 - 1e-9)
+    each = (each - null) / (1 - null)
     values, vectors = np.linalg.eigh(correlation)
     covariance = vectors * np.maximum(values, 1e-6) @ vectors.T
     root = np.linalg.cholesky(covariance) / np.sqrt(np.diag(covariance))[:, None]
@@ -47,4 +50,4 @@ def chance_of_all(each: Floats, correlation: Floats) -> Floats:
             holds = ndtr((bar - np.tensordot(root[index], drawn, 1)) / root[index, index])
             drawn[index], product = ndtri(np.maximum(holds * points[index], 1e-300)), product * holds
         chance[part] = np.mean(product, axis=1)
-    return chance.clip(1 - np.sum(1 - each, axis=0), each.min(axis=0))
+    return null + (1 - null) * chance.clip(1 - np.sum(1 - each, axis=0), each.min(axis=0))

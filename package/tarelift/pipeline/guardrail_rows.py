@@ -29,9 +29,11 @@ class Guardrails:
     def at(self, rows: Ints) -> Guarded:
         if not self.names or not len(rows):
             return Guarded(np.ones(len(rows)), np.zeros(len(rows), dtype=np.int64))
-        each = self._by_idea[:, self._key[rows]]
+        each, null = self._by_idea[..., self._key[rows]]
         chance, is_known = np.full(len(rows), np.nan), ~np.isnan(each).any(axis=0)
-        chance[is_known] = chance_of_all(each[:, is_known], self._correlation())
+        chance[is_known] = chance_of_all(
+            each[:, is_known], self._correlation(), null[:, is_known].min(axis=0)
+        )
         return Guarded(chance, each.argmin(axis=0))
 
     @cached_property
@@ -41,27 +43,27 @@ class Guardrails:
 
     @cached_property
     def _by_idea(self) -> Floats:
-        """Guardrails x keys."""
-        each = np.full((len(self.names), self._key.max() + 1), np.nan)
-        for found, name in zip(each, self.names, strict=True):
+        """The chances that it holds, and that the idea moves nothing. Each is guardrails x keys."""
+        each = np.full((2, len(self.names), self._key.max() + 1), np.nan)
+        for place, name in enumerate(self.names):
             if (metric := self._related.number.get(name)) is not None:
                 own = self._related.alone(metric)
                 for is_running, ideas in ((False, own.finished), (True, own.running)):
-                    found[self._key[ideas.first]] = self._chance(metric, is_running, ideas.first)
+                    each[:, place, self._key[ideas.first]] = self._chance(metric, is_running, ideas.first)
         return each
 
-    def _chance(self, metric: int, is_running: bool, rows: Ints) -> Floats:
+    def _chance(self, metric: int, is_running: bool, rows: Ints) -> tuple[Floats, Floats]:
         estimates, pooled = self._estimates, self._related.alone(metric).pooled
         sign, harm = estimates.sign[metric], estimates.settings.guardrails[estimates.metrics[metric]]
         curvature = pooled.curvature if pooled else float(estimates.is_log[metric])
         limit = -sign * as_modelled(np.array([-sign * harm]), np.ones(1), curvature)[0].item()
         mean, sd = (self._adjustment.columns[name][rows] for name in ("adjusted_mean", "adjusted_sd"))
         if not (pooled and (alone := self._related.given(metric, is_running))):
-            return ndtr((sign * mean + limit) / sd)
-        chance = chance_within(pooled.distribution, alone.corpus, alone.shrunk, sign, limit)
+            return ndtr((sign * mean + limit) / sd), 0 * mean
+        chance, null = chance_within(pooled.distribution, alone.corpus, alone.shrunk, sign, limit), 0 * mean
         if drawn := self._related.drawn(metric, is_running):
-            chance = drawn.carry(-max(limit, np.finfo(float).tiny), chance)
-        return np.where(np.isnan(mean), np.nan, chance)
+            chance, null = drawn.carry(-max(limit, np.finfo(float).tiny), chance), drawn.null
+        return np.where(np.isnan(mean), np.nan, chance), null
 
     def _correlation(self) -> Floats:
         """Of the doubts about a typical idea's harms. Guardrails that were not fitted together have none."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from tarelift import tuning
 from tarelift.arrays import Floats, Ints, ramp, softmax
@@ -90,6 +91,24 @@ class Aligned:
                 values = np.array([member.estimate / member.noise, 1 / member.noise, member.ordinary])
                 cells[:, metric, place[is_wanted]] = (values * member.relevance)[:, is_wanted]
         return cls(*cells)
+
+    def blur_needed(self) -> float:
+        """A total beside its parts has neither noise nor effect in one direction, which a fit would chase."""
+        rows = self.take(self.gain.all(axis=0))
+        estimate = rows.z / rows.gain
+        weight = 1 / (np.sum(rows.gain**-2.0 + estimate**2 / 9, axis=0) + len(estimate))
+        gap = estimate - (estimate @ weight / (weight.sum() + 1e-300))[:, None]
+        products = gap * weight @ gap.T + 0.1 * np.eye(len(gap))
+        least = np.linalg.eigvalsh(products / np.sqrt(np.outer(*[np.diag(products)] * 2)))[0]
+        return tuning.JOINT_BLUR * float(ramp(least, *tuning.BLUR_RAMP))
+
+    def blurred(self, blur: float, lots: Ints | None = None) -> Self:
+        """With that much more noise in each cell, which the ideas' `lots` draw if they are given."""
+        z = self.z
+        if lots is not None:
+            turns = np.sqrt(np.arange(len(z)) + np.pi)[:, None] * lots % 1
+            z = z + np.sqrt(blur) * ndtri(0.001 + 0.998 * turns) * self.shared
+        return type(self)(*(cells / np.sqrt(1 + blur) for cells in (z, self.gain, self.shared)))
 
     def take(self, ideas: Any) -> Self:
         return type(self)(self.z[:, ideas], self.gain[:, ideas], self.shared[:, ideas])

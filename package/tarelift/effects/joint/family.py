@@ -48,6 +48,7 @@ class Family:
 
     standards: list[Standard]
     model: JointModel
+    blur: float
     trust: Floats
     noise_variance_sd: Floats
     scale: Floats
@@ -81,13 +82,16 @@ class Family:
         used = used[np.argsort(lot(ideas[used]), kind="stable")[:most]]
         weight = weight[used]
         weight *= weight.sum() / (weight @ weight) * min(fit.corpus.independence for fit in fits)
-        likelihood = JointLikelihood(Aligned.of(members, ideas[used]), weight, evidence)
+        rows = Aligned.of(members, ideas[used])
+        blur = rows.blur_needed()
+        likelihood = JointLikelihood(rows.blurred(blur, lot(ideas[used])), weight, evidence)
         model = learn(likelihood, np.array([standard.centre for standard in standards]))
         beyond = np.maximum((is_present & is_shared).sum(axis=1) - (tuning.FEWEST_SHARED - 1), 0)
         onset = 1 - (tuning.JOINT_ONSET / (beyond + tuning.JOINT_ONSET)) ** 2
         return cls(
             standards,
             replace(model, belief=model.belief * onset),
+            blur,
             trust,
             np.array([fit.distribution.noise_variance_sd for fit in fits]),
             np.array([np.sign(m.scale[0]) * np.sqrt(np.mean(m.scale**2)) for m in members]),
@@ -100,13 +104,13 @@ class Family:
         own = given[metric]
         assert own is not None
         if not self.model.belief[metric]:
-            return Drawn(own.shrunk, lambda _, chance: chance)
+            return Drawn(own.shrunk, lambda _, chance: chance, np.zeros(len(own.idea)))
         members = [alone and s.member(*alone[:3]) for s, alone in zip(self.standards, given, strict=True)]
         member = members[metric]
         assert member is not None
         repeat, doubt = (own.corpus.noise, own.critical), self.noise_variance_sd[metric]
         seen = Own(member, own.shrunk, self.trust[metric], *repeat, doubt, level, own.is_totalled)
-        return draw_together(self.model, metric, Aligned.of(members, own.idea), seen)
+        return draw_together(self.model, metric, Aligned.of(members, own.idea).blurred(self.blur), seen)
 
     def pairs(self, level: float) -> Pairs:
         """The interval is normal in Fisher's z. It also spans what the kinds of idea changed."""
@@ -114,6 +118,9 @@ class Family:
         covariance, noise = self._moments()
         correlation, plain = _correlation(covariance), _correlation(model.mixtures[0].overall_covariance)
         variance = symmetric(np.sum(model.doubt[model.layout.effect] ** 2, axis=1), len(signs))
+        # Doubt about a metric's noise is doubt about its effects' variance.
+        by_metric = (self.noise_variance_sd / (2 * self.scale**2 * np.diag(covariance))) ** 2
+        variance += correlation**2 * np.add.outer(by_metric, by_metric)
         correlation = correlation.clip(-0.999, 0.999)
         margin = (
             ndtri((1 + level) / 2) * np.sqrt(variance + (correlation - plain) ** 2 / 4) / (1 - correlation**2)

@@ -40,10 +40,12 @@ class Own(NamedTuple):
 
 
 class Drawn(NamedTuple):
-    """`carry` takes a gain, and each idea's own chance of a greater one. It gives the joint chance."""
+    """`carry` takes a gain, and each idea's own chance of a greater one. It gives the joint chance.
+    `null` is the chance that the idea moves no metric."""
 
     shrunk: Shrunk
     carry: Callable[[float, Floats], Floats]
+    null: Floats
 
 
 def draw_together(model: JointModel, metric: int, rows: Aligned, own: Own) -> Drawn:
@@ -87,7 +89,7 @@ def draw_together(model: JointModel, metric: int, rows: Aligned, own: Own) -> Dr
         noise_shift=noise_shift,
         sensitivity=remaining * old.sensitivity,
     )
-    return Drawn(shrunk, carry)
+    return Drawn(shrunk, carry, weight * together.null)
 
 
 def _condition(
