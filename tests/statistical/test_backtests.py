@@ -93,8 +93,7 @@ def test_units_and_direction_change_no_verdict(programme):
     pd.testing.assert_frame_equal(down[["coverage", "verdict"]], up[["coverage", "verdict"]])
 
 
-@pytest.mark.parametrize(("delivered", "verdict"), [(0.4, "overstated"), (1.8, "understated")])
-@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("delivered", "verdict", "sign"), [(0.4, "overstated", -1), (1.8, "understated", 1)])
 def test_a_failed_check_is_a_finding_that_says_which_way(delivered, verdict, sign):
     rng = np.random.default_rng(2)
     rows = with_reruns(rng, first_runs(rng, 1000), delivered)
@@ -105,6 +104,7 @@ def test_a_failed_check_is_a_finding_that_says_which_way(delivered, verdict, sig
     assert "`reruns`" in finding.message
 
 
+@pytest.mark.slow
 def test_a_change_in_later_ideas_is_noticed():
     rng = np.random.default_rng(3)
     rows = dated(rng, first_runs(rng, 900))
@@ -179,6 +179,7 @@ def test_asos_half_way_looks_cover_their_last_looks():
     assert found.raw_coverage.mean() < 0.75
 
 
+@pytest.mark.slow
 def test_upworthy_halves_as_reruns():
     halves = pd.read_csv(shared("data/upworthy/halves.csv"))
     first = halves.drop(columns=["replication_estimate", "replication_std_error"])

@@ -88,3 +88,11 @@ def test_aa_counts_show_no_effect(rng):
     metrics = tarelift.analyze(counts.query("control_conversions > 0 and treatment_conversions > 0")).metrics
     assert abs(metrics.effect_mean[0]) < 0.005
     assert "no signal" in metrics.status[0]
+
+
+def test_estimates_that_are_all_noise_leave_unlike_teams_alone():
+    rng, team = np.random.default_rng(0), np.repeat(["bold", "timid"], 50)
+    rows = corpus(rng.normal(rng.normal(0, np.where(team == "bold", 4, 0.5))), team=team)
+    vague = rows[:2].assign(experiment_id=["x", "y"], estimate=1e8, std_error=1e8)
+    alone, beside = (tarelift.analyze(x).effects.shrunk_mean[:100] for x in (rows, pd.concat([rows, vague])))
+    np.testing.assert_allclose(beside, alone, atol=0.15)

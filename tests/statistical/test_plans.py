@@ -54,6 +54,7 @@ def test_rules_earn_alike_at_the_break_even_cost(normal):
     assert rules.query("alpha == 0.025").break_even_cost.isna().all()
 
 
+@pytest.mark.slow
 def test_plans_match_simulated_tests_for_fat_tails():
     rng = np.random.default_rng(2)
     effect = 0.4 * rng.standard_t(2.5, N) - 0.15
@@ -67,6 +68,7 @@ def test_plans_match_simulated_tests_for_fat_tails():
     assert (np.abs(gaps) < [0.01, 0.025]).all()
 
 
+@pytest.mark.slow
 def test_traffic_does_not_remove_the_spread_of_bias():
     rng = np.random.default_rng(3)
     std_error = rng.lognormal(0, 0.5, (2, 10_000))

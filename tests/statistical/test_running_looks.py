@@ -21,7 +21,7 @@ def read_out(rng, share, with_plans=True, **drift):
     return running.true.to_numpy(), *(fit.effects[600:] for fit in fits)
 
 
-@pytest.mark.parametrize("with_plans", [True, False])
+@pytest.mark.parametrize("with_plans", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_forecasts_allow_for_fading_and_wandering(with_plans):
     true, taught, untaught = read_out(np.random.default_rng(0), 0.5, with_plans, fade=1.5, wander=0.5)
     is_win = taught.is_win.to_numpy()
@@ -35,6 +35,7 @@ def test_forecasts_allow_for_fading_and_wandering(with_plans):
     assert taught.prob_improves.mean() == pytest.approx(np.mean(true > 0), abs=0.04)
 
 
+@pytest.mark.slow
 def test_steady_effects_lose_next_to_nothing():
     true, taught, untaught = read_out(np.random.default_rng(1), 0.25)
     errors = [np.mean((x.shrunk_mean - true) ** 2) for x in (taught, untaught)]

@@ -26,7 +26,7 @@ def excess(mean, sd):
     return mean * stats.norm.cdf(mean / sd) + sd * stats.norm.pdf(mean / sd)
 
 
-@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("sign", [-1, pytest.param(1, marks=pytest.mark.slow)])
 def test_it_matches_the_closed_form_for_normal_effects(sign):
     estimate = np.array([-6, -1, 0.5, 1, 2, 8])
     running = {"experiment_id": list("abcdef"), "estimate": sign * estimate, "std_error": 2.0}

@@ -41,8 +41,9 @@ class CellMixture:
         )
         weight, mean, variance = (x[:, None] for x in (self.weight, self.mean, self.variance))
         if wander is not None:
-            # The outermost cells are too wide for their middles to stand for the effect.
-            noise = noise + wander[:, None, None] * np.minimum(mean**2, 100 * (estimate**2 + noise))
+            # Outer cells are too wide for their middles to stand for the effect.
+            likely = (variance * estimate + noise * mean) / (variance + noise)
+            noise = noise + wander[:, None, None] * likely**2
         precision = 1 / (variance + noise)
         log_weight = np.log(weight * corpus.chance[..., None] * np.sqrt(precision) + 1e-300)
         log_weight -= 0.5 * (estimate - mean) ** 2 * precision

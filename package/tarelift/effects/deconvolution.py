@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
+from tarelift import tuning
 from tarelift.arrays import Floats, Ints, median, ramp, steps
 from tarelift.effects.binning import Bins, RoughNormal, bin_estimates, fit_rough_normal
 from tarelift.effects.corpus import Corpus
@@ -65,6 +66,8 @@ def _deconvolve(
     cells, unit, n = distribution.cells, distribution.unit, len(corpus.estimate)
     estimate, noise, offset = corpus.estimate / unit, corpus.noise / unit, placed.offset / unit
     weight = (bins.relevance + 1e-9).take(bins.index) / (1 + (1 - ramp(unlikeness, 0, 0.1)) * noise**2)
+    # Even so, an estimate that is all noise says nothing of any effect.
+    weight /= 1 + np.minimum(noise / np.exp(tuning.FARTHEST_LOG_ERROR) / median(noise), 1e6) ** 4
     weight /= weight.sum()
     if unlikeness:
         bins = bin_estimates(estimate + cells.zero, noise)

@@ -67,9 +67,8 @@ class Record:
     @property
     def has_early_look(self) -> Bools:
         """A snapshot that was only repeated after the end is none."""
-        return (
-            np.isfinite(self.half_estimate) & (self.std_error > 0) & (self.half_std_error != self.std_error)
-        )
+        has_moved = (self.half_estimate != self.estimate) | (self.half_std_error != self.std_error)
+        return np.isfinite(self.half_estimate) & (self.std_error > 0) & has_moved
 
 
 @dataclass(frozen=True)

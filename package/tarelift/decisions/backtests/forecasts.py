@@ -40,7 +40,7 @@ def sum_up(found: Forecasts, experiment: Ints, level: float, added_variance: flo
         predicted,
         predicted + np.sqrt(variance) * end_scores(level, len(sd)),
         float(as_reported(found.realised[wins], curvature).sum()),
-        float(np.mean(np.abs(found.raw_z) <= bar)),
+        float(np.mean(np.abs(raw_z) <= bar)) if len(raw_z := found.raw_z[~np.isnan(found.raw_z)]) else np.nan,
         float(np.mean((found.realised - found.mean) ** 2 <= bar**2 * found.variance)),
         len(np.unique(experiment)),
     )

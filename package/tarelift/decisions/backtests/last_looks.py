@@ -44,7 +44,7 @@ def check_looks(record: Record, method: str, level: float) -> Backtest | None:
         is_win[is_held] = record.sign * held.early > record.critical * np.sqrt(np.maximum(test_variance, 0))
     claimed = record.half_estimate[rows]
     step = np.abs(record.half_std_error[rows] ** 2 - record.std_error[rows] ** 2)
-    raw_z = (record.estimate[rows] - claimed) / np.sqrt(step)
+    raw_z = (record.estimate[rows] - claimed) / np.sqrt(step + 1e-12 * record.std_error[rows] ** 2)
     found = is_win, as_reported(claimed, record.is_log), raw_z, mean, variance, variance, realised, curvature
     return sum_up(Forecasts(*found), record.experiment[rows], level)
 
