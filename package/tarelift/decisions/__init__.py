@@ -1,1 +1,1 @@
-"""Launches, policies and impact: arrays in, arrays out."""
+"""Launches, policies, impact, plans and backtests: arrays in, arrays out."""

@@ -13,7 +13,7 @@ from scipy.special import ndtr, ndtri
 from tarelift.arrays import Bools, Floats, Ints, blocks
 from tarelift.bias.scale import slope_at
 from tarelift.effects.cell_mixture import CellMixture
-from tarelift.effects.looks import Stage
+from tarelift.effects.looks import LookStage
 from tarelift.effects.new_ideas import NewIdeas, read_new
 from tarelift.effects.pooling import Pooled, Record
 
@@ -50,7 +50,7 @@ def value_of_waiting(pooled: Pooled, running: Record, arms: Arms, rate: float) -
     # The variance that falls with traffic, now and at each horizon.
     last = np.clip(final - noise + sampling, 1e-12 * sampling, sampling)
     left = 1 / (1 / sampling + np.append(0, _HORIZONS) * (1 / last - 1 / sampling))
-    later, chances = _future_gains(pooled, new, arms, Stage(noise - sampling + left, left, final))
+    later, chances = _future_gains(pooled, new, arms, LookStage(noise - sampling + left, left, final))
     now, n_arms = np.zeros(arms.experiment.max() + 1), np.bincount(arms.experiment)
     np.maximum.at(now, arms.experiment, np.where(arms.holds >= arms.needed, arms.gain, 0))
     is_best, ahead = _chances_best(later, chances, arms.experiment), now[arms.experiment, None, None]
@@ -67,7 +67,7 @@ def value_of_waiting(pooled: Pooled, running: Record, arms: Arms, rate: float) -
     return value, is_kept & (value > 0)
 
 
-def _future_gains(pooled: Pooled, new: NewIdeas, arms: Arms, stages: Stage) -> tuple[Floats, Floats]:
+def _future_gains(pooled: Pooled, new: NewIdeas, arms: Arms, stages: LookStage) -> tuple[Floats, Floats]:
     """Arms x horizons x nodes: what a launch may then be expected to gain, rising, and with what chance."""
     drift, corpus = pooled.distribution.looks.drift(stages), new.corpus.take(arms.idea)
     moves, chances = np.empty((2, len(arms.idea), len(_HORIZONS), len(_NODES)))

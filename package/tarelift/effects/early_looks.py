@@ -11,7 +11,7 @@ from tarelift.arrays import Floats, ramp, softmax
 from tarelift.effects.cell_mixture import posteriors
 from tarelift.effects.corpus import Corpus
 from tarelift.effects.distribution import EffectDistribution
-from tarelift.effects.looks import Drift, Looks, Stage
+from tarelift.effects.looks import Drift, Looks, LookStage
 from tarelift.effects.shrinkage import Shrunk
 
 # More pairs would only split the steps of these grids. Each starts at its value for a steady effect.
@@ -28,18 +28,18 @@ _ROUNDING = 1e-3
 
 
 @dataclass(frozen=True)
-class Pairs:
+class LookPairs:
     """Finished experiments: their `last` looks, and an `early` estimate of each at some `stage`."""
 
     last: Corpus
     early: Floats
-    stage: Stage
+    stage: LookStage
 
     def take(self, rows: Any) -> Self:
         return type(self)(self.last.take(rows), self.early[rows], self.stage.take(rows))
 
 
-def learn_looks(distribution: EffectDistribution, pairs: Pairs, weight: Floats) -> Looks:
+def learn_looks(distribution: EffectDistribution, pairs: LookPairs, weight: Floats) -> Looks:
     """Each parameter in turn takes its posterior mean given the others. `weight` is what a pair counts for.
 
     The likelihood is that of the early look given the last, which hardly depends on the effects' shape.
@@ -103,7 +103,9 @@ def with_wander(
     )
 
 
-def forecast_last(distribution: EffectDistribution, corpus: Corpus, stage: Stage) -> tuple[Floats, Floats]:
+def forecast_last(
+    distribution: EffectDistribution, corpus: Corpus, stage: LookStage
+) -> tuple[Floats, Floats]:
     """The mean and variance of the last look's estimate, from an early one."""
     drift = distribution.looks.drift(stage)
     mean, variance = np.hstack([x.moments() for x in posteriors(distribution, *as_final(corpus, drift))])

@@ -17,15 +17,15 @@ import numpy as np
 from tarelift.arrays import Floats
 
 
-class Stage(NamedTuple):
+class LookStage(NamedTuple):
     """Variances: of a look's error, of the part of that which falls with traffic, and of the last look's."""
 
     noise: Floats
     sampling: Floats
     final: Floats
 
-    def take(self, rows: Any) -> "Stage":
-        return Stage(*(x[rows] for x in self))
+    def take(self, rows: Any) -> "LookStage":
+        return LookStage(*(x[rows] for x in self))
 
 
 class Drift(NamedTuple):
@@ -47,7 +47,7 @@ class Looks:
     wander: Any = 0.0
     furthest: Any = 1.0
 
-    def drift(self, stage: Stage) -> Drift:
+    def drift(self, stage: LookStage) -> Drift:
         fall = stage.noise - stage.final
         step = np.abs(fall) / np.maximum(1 - fall / stage.sampling, 1)
         step = np.maximum(step, (1 - self.furthest) * stage.sampling)

@@ -8,7 +8,7 @@ from tarelift.arrays import Floats
 from tarelift.effects.corpus import Corpus
 from tarelift.effects.distribution import EffectDistribution
 from tarelift.effects.early_looks import as_final, with_wander
-from tarelift.effects.looks import Drift, Looks, Stage
+from tarelift.effects.looks import Drift, Looks, LookStage
 from tarelift.effects.pooling import Record, beside_the_fit, pool_repeats
 from tarelift.effects.shrinkage import Shrunk, shrink
 
@@ -23,7 +23,7 @@ class NewIdeas:
     corpus: Corpus
     wander: Floats
     test_sd: Floats
-    stage: Stage
+    stage: LookStage
 
 
 def shrink_new(distribution: EffectDistribution, record: Record, level: float) -> Shrunk:

@@ -17,9 +17,9 @@ from tarelift.effects.covariates import Covariate
 from tarelift.effects.deconvolution import fit_distribution
 from tarelift.effects.distribution import EffectDistribution, Quantiles
 from tarelift.effects.drawer import chance_of_record, weigh_drawer
-from tarelift.effects.early_looks import Pairs, learn_looks
+from tarelift.effects.early_looks import LookPairs, learn_looks
 from tarelift.effects.habits import Habits, find_habits
-from tarelift.effects.looks import Stage
+from tarelift.effects.looks import LookStage
 from tarelift.effects.noise import fit_curvature, moderate, student_mixture
 from tarelift.effects.reruns import with_repeats
 from tarelift.effects.sequential import is_past
@@ -189,15 +189,17 @@ def curvature_of(record: Record, is_used: Bools) -> float:
 
 def pair_looks(
     record: Record, curvature: float, corpus: Corpus, unbiased: Unbiased, std_error: Floats
-) -> Pairs:
+) -> LookPairs:
     """Along the rows that have an early look, with the last one's bias. The rest are from `as_corpus`."""
     rows, curvature = record.has_early_look, 0 if record.is_log else curvature
     early, early_error = as_modelled(record.half_estimate[rows], record.half_std_error[rows], curvature)
     last, last_error = as_modelled(record.estimate[rows], record.std_error[rows], curvature)
     corpus, sampling = corpus.take(rows), (unbiased.inflation * std_error**2)[rows]
     early_sampling = sampling * (early_error / last_error) ** 2
-    stage = Stage(np.maximum(corpus.noise**2 - sampling, 0) + early_sampling, early_sampling, corpus.noise**2)
-    return Pairs(corpus, corpus.estimate + (early - last) / unbiased.gain[rows], stage)
+    stage = LookStage(
+        np.maximum(corpus.noise**2 - sampling, 0) + early_sampling, early_sampling, corpus.noise**2
+    )
+    return LookPairs(corpus, corpus.estimate + (early - last) / unbiased.gain[rows], stage)
 
 
 def pool_repeats(
@@ -211,14 +213,14 @@ def pool_repeats(
 
 def beside_the_fit(
     record: Record, curvature: float, shift_sd: float, without: str = ""
-) -> tuple[Corpus, Floats, Stage]:
+) -> tuple[Corpus, Floats, LookStage]:
     corpus, unbiased, std_error, test_sd = as_corpus(record, curvature, without)
     # The part of a group's error that moved the whole distribution is not this estimate's own.
     noise = np.sqrt(corpus.noise**2 + np.maximum(unbiased.group_variance - shift_sd**2, 0))
     planned = np.where(np.isnan(record.planned), std_error, record.planned)
     sampling = np.minimum(unbiased.inflation * std_error**2, noise**2)
     final = noise**2 - sampling + sampling * np.minimum(planned / std_error, 1) ** 2
-    return replace(corpus, noise=noise, planned=planned), test_sd, Stage(noise**2, sampling, final)
+    return replace(corpus, noise=noise, planned=planned), test_sd, LookStage(noise**2, sampling, final)
 
 
 def as_corpus(record: Record, curvature: float, without: str = "") -> tuple[Corpus, Unbiased, Floats, Floats]:

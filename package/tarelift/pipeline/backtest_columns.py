@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from tarelift.decisions.backtests.holdouts import check_holdouts
 from tarelift.decisions.backtests.last_looks import check_looks
 from tarelift.decisions.backtests.later import check_later
-from tarelift.decisions.backtests.repeats import check_reruns
+from tarelift.decisions.backtests.second_runs import check_reruns
 from tarelift.decisions.backtests.verdicts import Backtest
 from tarelift.effects.pooling import Pooled
 from tarelift.findings import BACKTEST_CODES, status_of
@@ -20,19 +20,20 @@ from tarelift.pipeline.records import read_record
 from tarelift.tables.conversion import as_numbers
 from tarelift.tables.layouts import SCHEMAS
 
+# These take a test's size, and its being recorded, not to depend on its result.
+_NEED_EVERY_TEST = ("looks", "later_experiments")
+
 
 def backtest_rows(adjustment: Adjustment, posteriors: Posteriors, pooled: Pooled) -> dict[str, Any]:
     """Empty if there is nothing to check."""
     level, rows = adjustment.estimates.settings.interval_level, []
-    # These two checks take a test's size, and its being recorded, not to depend on its result.
-    is_selected = max(
-        pooled.corpus.stopping_chance, pooled.corpus.drawer.chance if pooled.corpus.drawer else 0
-    )
+    drawer = pooled.corpus.drawer
+    is_selected = max(pooled.corpus.stopping_chance, drawer.chance if drawer else 0) > 0.5
     for name, holdout, found in _checks(adjustment, posteriors, pooled):
         verdict, status = None, "not judged: results chose which tests stopped or were recorded"
         if not found.n:
             status = "not judged: no launch names this holdout in `holdout_id`"
-        elif name not in ("looks", "later_experiments") or is_selected < 0.5:
+        elif not (is_selected and name in _NEED_EVERY_TEST):
             verdict = found.verdict(pooled.record.sign, level)
             status = "ok" if verdict == "holds" and found.is_inside else status_of(BACKTEST_CODES[verdict])
         totals = found.claimed, found.predicted, *found.ends[1:3], found.realised
@@ -75,11 +76,8 @@ def _holdouts(
     adjustment: Adjustment, posteriors: Posteriors, pooled: Pooled
 ) -> Iterable[tuple[str, Backtest]]:
     """Of a holdout's arms, the most precise counts."""
-    estimates, ideas, span = (
-        adjustment.estimates,
-        posteriors.finished,
-        adjustment.estimates.rows_of(posteriors.metric),
-    )
+    estimates, ideas = adjustment.estimates, posteriors.finished
+    span = estimates.rows_of(posteriors.metric)
     table, rows = estimates.experiments.table, span.start + np.flatnonzero(estimates.is_holdout[span])
     if not len(rows):
         return []
@@ -88,9 +86,8 @@ def _holdouts(
     names = table["experiment_id"].take(rows).combine_chunks()
     # Any run of an idea may name the holdout.
     holdout = np.full(len(ideas), -1)
-    np.maximum.at(
-        holdout, ideas.idea, pc.index_in(table["holdout_id"].take(ideas.rows), names).fill_null(-1).to_numpy()
-    )
+    named = pc.index_in(table["holdout_id"].take(ideas.rows), names).fill_null(-1).to_numpy()
+    np.maximum.at(holdout, ideas.idea, named)
     holdout, launches = holdout[posteriors.is_launched], posteriors.counted[posteriors.is_launched]
     given = np.nan_to_num([as_numbers(table[name].take(launches)) for name in ("estimate", "std_error")])
     reach = np.minimum(estimates.reach[launches] / np.maximum(estimates.reach[rows][holdout], 1e-300), 1)

@@ -7,10 +7,10 @@ import numpy as np
 from tarelift.arrays import Bools, Ints
 from tarelift.bias.scale import as_reported
 from tarelift.decisions.backtests.forecasts import Forecasts, sum_up
-from tarelift.decisions.backtests.held_out import HeldOut
+from tarelift.decisions.backtests.quick_fit import HeldOut
 from tarelift.decisions.backtests.verdicts import Backtest
 from tarelift.effects.distribution import MIN_EXPERIMENTS, EffectDistribution
-from tarelift.effects.early_looks import Pairs, forecast_last, learn_looks
+from tarelift.effects.early_looks import LookPairs, forecast_last, learn_looks
 from tarelift.effects.pooling import Record, pair_looks
 
 
@@ -49,7 +49,7 @@ def check_looks(record: Record, method: str, level: float) -> Backtest | None:
     return sum_up(Forecasts(*found), record.experiment[rows], level)
 
 
-def _fit_so_far(given: HeldOut, half: Bools, rows: Ints, held: Pairs, method: str) -> EffectDistribution:
+def _fit_so_far(given: HeldOut, half: Bools, rows: Ints, held: LookPairs, method: str) -> EffectDistribution:
     """The held half's `rows` count by their early looks, which make up some of what half a corpus lacks."""
     estimate, noise, is_known = given.corpus.estimate.copy(), given.corpus.noise.copy(), ~half
     estimate[rows], noise[rows], is_known[rows] = held.early, np.sqrt(held.stage.noise), True

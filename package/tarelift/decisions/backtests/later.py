@@ -5,7 +5,7 @@ from scipy.special import exprel, gammaincinv
 
 from tarelift.arrays import Floats, Ints, normal_pdf, quick_normal_cdf
 from tarelift.bias.scale import as_modelled, as_reported
-from tarelift.decisions.backtests.held_out import HeldOut
+from tarelift.decisions.backtests.quick_fit import HeldOut
 from tarelift.decisions.backtests.verdicts import Backtest, end_chances
 from tarelift.effects.cell_mixture import CellMixture
 from tarelift.effects.distribution import EffectDistribution

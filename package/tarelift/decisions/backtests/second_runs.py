@@ -20,11 +20,7 @@ def check_reruns(
     first: Record, repeats: Record, idea: Ints, is_win: Bools, is_alike: Bools, method: str, level: float
 ) -> Backtest:
     """By repeat: its row of `first`, whether that run won, and whether the two share a placebo group."""
-    is_repeated, is_other = (
-        np.zeros(len(first.estimate), dtype=bool),
-        np.ones(len(first.estimate), dtype=np.int64),
-    )
-    is_repeated[idea], is_other[idea[is_win]] = True, 0
+    is_repeated = np.bincount(idea, minlength=len(first.estimate)) > 0
     pooled = pool(first, is_repeated, method, level, without="reruns")
     # Only those were shrunk, which saves most of a large metric's fit. The rest stand in for no total.
     place = np.maximum(np.cumsum(is_repeated) - 1, 0)
@@ -33,16 +29,13 @@ def check_reruns(
     again, unbiased, _, _ = as_corpus(repeats, 0 if first.is_log else pooled.curvature)
     noise = again.noise**2 * np.vecdot(again.chance, np.minimum(again.stretch, _WILDEST**2))
     # An error in a group's bias moves the prediction and the repeat alike, unless the repeat is in another.
-    apart, shared, nowhere = (
-        np.mean(~is_alike) ** 2,
-        pooled.shared,
-        np.zeros(np.count_nonzero(is_win), dtype=np.int64),
-    )
-    shared = replace(shared, variance=apart * shared.variance, common_variance=0)
+    apart = np.mean(~is_alike) ** 2
+    shared = replace(pooled.shared, variance=apart * pooled.shared.variance, common_variance=0)
     mean, bias_variance = pooled.shrunk.mean[idea], unbiased.group_variance * ~is_alike
-    bias_sd = (slope_at(mean, pooled.curvature) * np.sqrt(bias_variance))[is_win]
-    added = total_sds(replace(pooled, shared=shared), np.sort(idea), is_other[is_repeated], 2)[:1] ** 2
-    added += squared_sums(nowhere, unbiased.group[is_win], bias_sd, 1)
+    # The wins make the second of two totals.
+    order, total = np.argsort(idea), is_win.astype(np.int64)
+    added = total_sds(replace(pooled, shared=shared), idea[order], total[order], 2) ** 2
+    added += squared_sums(total, unbiased.group, slope_at(mean, pooled.curvature) * np.sqrt(bias_variance), 2)
     variance = np.maximum(pooled.shrunk.sd[idea] ** 2 - pooled.corpus.shift_sd**2, 0) + noise + bias_variance
     raw_error = np.hypot(first.std_error[idea], repeats.std_error)
     found = Forecasts(
@@ -55,4 +48,4 @@ def check_reruns(
         again.estimate,
         np.full(len(idea), pooled.curvature),
     )
-    return sum_up(found, repeats.experiment, level, float(added[0]))
+    return sum_up(found, repeats.experiment, level, float(added[1]))
