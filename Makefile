@@ -1,6 +1,6 @@
 PYTHON ?= python3
 DATABASE ?= $(or $(TARELIFT_DATABASE),tarelift.duckdb)
-RSCRIPT ?= .venv/ashr/bin/Rscript
+RSCRIPT ?= .venv/r/bin/Rscript
 SERVERS := $(or $(TARELIFT_SERVERS),.venv/servers)
 BIN := .venv/bin
 SYNC := $(BIN)/uv sync --frozen --inexact
@@ -47,8 +47,8 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 
-.venv/ashr/bin/Rscript: | $(BIN)/uv
-	micromamba create --yes --quiet --prefix "$(CURDIR)/.venv/ashr" --channel conda-forge r-ashr
+.venv/r/bin/Rscript: | $(BIN)/uv
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.venv/r" --channel conda-forge r-ashr r-mashr
 
 $(SERVERS)/bin/postgres: | $(BIN)/uv
 	micromamba create --yes --quiet --prefix "$(abspath $(SERVERS))" --channel conda-forge postgresql mysql-server

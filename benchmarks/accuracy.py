@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from benchmarks.ashr import fit_ashr
+from benchmarks.r_peers import fit_ashr
 from tarelift.effects.corpus import Corpus
 from tarelift.effects.deconvolution import fit_distribution
 from tests.statistical.shapes import QUANTILES, SHAPES, std_errors, true_quantiles

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.ashr import fit_ashr
 from benchmarks.measure import Result, best_of
+from benchmarks.r_peers import fit_ashr
 from tarelift.effects.corpus import Corpus
 from tarelift.effects.deconvolution import fit_distribution
 from tests.statistical.shapes import SHAPES, std_errors

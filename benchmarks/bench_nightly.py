@@ -64,7 +64,7 @@ def run() -> Iterator[Result]:
         pq.write_table(table.drop("estimate").append_column("estimate", estimate), files["experiments"])
         second = time_night(folder, files)
     job = "1M experiments and 1M placebos"
-    yield Result(job, "time over the warm demo run's", first.seconds / demo, at_most=10)
+    yield Result(job, "time over the warm demo run's", first.seconds / demo, at_most=8)
     yield Result(job, "peak memory in GB, workers included", first.gigabytes, at_most=2)
     yield Result(job, "cores in use", first.cores)
     share = second.fitting_seconds / first.fitting_seconds

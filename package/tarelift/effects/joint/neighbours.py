@@ -81,7 +81,7 @@ def _rank(
             steps = np.ceil(telling / tuning.TELLING_STEP)
             order = np.lexsort((n_placebos[others] == 0, -np.ceil(4 * n / sizes[metric]), -steps))
             order, chooser = order[~is_twin[order]][:_MOST_RANKED], int(others[choosers[others].argmax()])
-            choosing = [chooser] * bool(choosers[chooser] > choosers[metric])
+            choosing = [chooser] * bool(choosers[chooser] > 1.5 * choosers[metric])
             yield metric, _Ranked(others[order], steps[order] > 0, choosing, twins, min([metric, *twins]))
 
 
