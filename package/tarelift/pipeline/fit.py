@@ -58,11 +58,13 @@ def fit_metrics(
     unwanted = set() if wanted is None else set(names) - set(wanted)
     related = Related(adjustment, links, is_launched)
     guardrails = Guardrails(adjustment, related)
-    fits = {
-        metric: describe_metric(adjustment, related, guardrails, metric, bool(is_hypothetical[metric]))
-        for metric in np.unique(estimates.experiments.metric).tolist()
-        if names[metric] not in unwanted
-    }
+    fits = {}
+    for metric in np.unique(estimates.experiments.metric).tolist():
+        if names[metric] not in unwanted:
+            fits[metric] = describe_metric(
+                adjustment, related, guardrails, metric, bool(is_hypothetical[metric])
+            )
+            related.release(metric)
     shrunk = (part for fit in fits.values() for part in fit.shrunk)
     tables = {"effects": effects_table(adjustment, shrunk, is_launched), **adjustment.tables}
     tables["segment_effects"] = segments_table(adjustment, tables["effects"], fits)

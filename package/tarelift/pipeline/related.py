@@ -34,9 +34,23 @@ class Related:
     def __init__(self, adjustment: Adjustment, links: dict[str, Links], is_launched: Bools) -> None:
         self.estimates, self._links = adjustment.estimates, links
         self.number = {name: metric for metric, name in enumerate(self.estimates.metrics)}
-        self.alone = cache(partial(shrink_metric, adjustment, is_launched=is_launched))
+        self._shrink = partial(shrink_metric, adjustment, is_launched=is_launched)
+        self._alone: dict[int, Posteriors] = {}
+        self._lenders = {name for own in links.values() for name in own.neighbours}
+        self._lenders |= set(self.estimates.settings.guardrails)
         self.drawn, self._family, self.given = cache(self._draw), cache(self._fit), cache(self._read)
         self._noise = NoiseSources(self.estimates)
+
+    def alone(self, metric: int) -> Posteriors:
+        if metric not in self._alone:
+            self._alone[metric] = self._shrink(metric)
+        return self._alone[metric]
+
+    def release(self, metric: int) -> None:
+        """Drop a described metric's fit unless it will be read again: ten thousand would take 2 GB."""
+        is_linked = self.estimates.metrics[metric] in self._lenders or self.links(metric).neighbours
+        if not is_linked and not len(self.alone(metric).running):
+            del self._alone[metric]
 
     def links(self, metric: int) -> Links:
         return self._links.get(self.estimates.metrics[metric], Links())
