@@ -146,7 +146,9 @@ def _shrink(value: Floats, variance: Floats, teaching: Floats, apart: Floats) ->
         weight = teaching * precision
         mean = weight @ value / weight.sum()
         excess = (value - mean) ** 2 * n / (n - 1) - variance
-        between = max((weight * precision) @ excess / (weight @ precision), 0)
+        before, between = between, max((weight * precision) @ excess / (weight @ precision), 0)
+        if abs(between - before) <= 1e-9 * unit:
+            break
     # Morris's factor allows for the spread between groups being itself an estimate.
     pull = (1 - apart) * (n - 3) / (n - 1) * variance / (variance + between)
     common = (teaching @ pull / n) ** 2 / np.sum(teaching / (variance + between))
