@@ -34,7 +34,7 @@ from tarelift.report.drawing import (
 from tarelift.report.filling import fill
 from tarelift.report.outputs import Row
 from tarelift.report.overview import USUAL_ALPHA, z_score
-from tarelift.report.row_charts import CORRECTED, Stage, side_by_side, stage_marks
+from tarelift.report.row_charts import CORRECTED, Series, side_by_side, stage_marks
 from tarelift.report.wording import arm, count, level_name, number, share
 
 _MOST_PAIRS, _MOST_NAMED = 12, 3
@@ -72,7 +72,7 @@ def forest(group: Group, level: float) -> Spec:
             line("Average bias", ends, [bias.bias_mean] * 2, ADJUSTED, legendgroup="bias", hoverinfo="skip"),
         ]
     if len(group.experiments) > 1:
-        own = Stage("This experiment", "raw_estimate", "raw", SHRUNK, "square")
+        own = Series("This experiment", "raw_estimate", "raw", SHRUNK, "square")
         traces.append(stage_marks(own, "y", bias.is_lift) | {"x": [-0.75 * gap]})
     x = axis("Tests, in order of their estimates", showticklabels=False, showgrid=False, zeroline=False)
     y = effect_axis("Estimate", bias, range=_span(group.experiments + group.placebos, z))
@@ -117,8 +117,8 @@ def estimates(rows: list[Row]) -> Spec:
 def pairs(detail: Detail) -> Spec:
     """How the true effects, and the noise, of the nearest other metrics correlate with this one's."""
     stages = (
-        Stage("True effects", "effect_correlation", "effect_correlation", SHRUNK, "diamond"),
-        Stage("Noise", "noise_correlation", None, PLACEBO, "circle"),
+        Series("True effects", "effect_correlation", "effect_correlation", SHRUNK, "diamond"),
+        Series("Noise", "noise_correlation", None, PLACEBO, "circle"),
     )
     rows, x = detail.pairs[:_MOST_PAIRS], axis("Correlation", range=[-1.03, 1.03])
     return fill(side_by_side(stages, x, False), rows, column(rows, "other_metric"))
@@ -127,9 +127,9 @@ def pairs(detail: Detail) -> Spec:
 def backtests(detail: Detail) -> Spec:
     """What raw estimates promised and Tarelift predicted, beside what was then measured."""
     stages = (
-        Stage("Claimed", "claimed_total", None, RAW, "circle"),
-        Stage("Predicted", "predicted_total", "predicted", SHRUNK, "diamond"),
-        Stage("Realised", "realised_total", None, ADJUSTED, "square"),
+        Series("Claimed", "claimed_total", None, RAW, "circle"),
+        Series("Predicted", "predicted_total", "predicted", SHRUNK, "diamond"),
+        Series("Realised", "realised_total", None, ADJUSTED, "square"),
     )
     metric, rows = detail.summary, detail.backtests[:MAX_TEAMS]
     chart = side_by_side(stages, effect_axis("Total", metric), metric.is_lift) | {"row_height": 44}

@@ -9,7 +9,7 @@ from plotly.graph_objects import Figure
 from plotly.subplots import make_subplots
 
 from tarelift.errors import InputError, suggest
-from tarelift.report import charts, listings, row_charts
+from tarelift.report import charts, row_charts
 from tarelift.report.details import (
     Detail,
     Group,
@@ -21,6 +21,8 @@ from tarelift.report.details import (
 )
 from tarelift.report.drawing import ADJUSTED, GRID, INK, PLACEBO, RAW, Spec, label, points
 from tarelift.report.filling import fill
+from tarelift.report.listings import of_experiments
+from tarelift.report.listings.listing import Listing
 from tarelift.report.outputs import Outputs, Row, in_memory
 from tarelift.report.overview import read_overview, z_score
 
@@ -73,14 +75,14 @@ class Plots:
     def segments(self, metric: str | None = None, *, experiment: str, variant: str | None = None) -> Figure:
         """An experiment's segments, raw and shrunk. `variant` defaults to its first."""
         with self._opened(metric) as (outputs, summary, level):
-            rows = _of_variant(outputs, listings.segments(level), summary, experiment, variant)
+            rows = _of_variant(outputs, of_experiments.segments(level), summary, experiment, variant)
         chart = fill(row_charts.segments(summary.is_lift), rows, [row.segment for row in rows])
         return _titled(chart, "Segments", summary, rows[0].experiment_id)
 
     def looks(self, metric: str | None = None, *, experiment: str, variant: str | None = None) -> Figure:
         """An experiment's raw estimate at each snapshot. `variant` defaults to its first."""
         with self._opened(metric) as (outputs, summary, level):
-            rows = _of_variant(outputs, listings.looks(level), summary, experiment, variant)
+            rows = _of_variant(outputs, of_experiments.looks(level), summary, experiment, variant)
         chart = fill(row_charts.looks(summary.is_lift), rows, [str(row.date or "") for row in rows])
         return _titled(chart, "Looks", summary, rows[0].experiment_id)
 
@@ -217,7 +219,7 @@ def _group(outputs: Outputs, summary: Row, name: str | None) -> Group:
 
 
 def _of_variant(
-    outputs: Outputs, listing: listings.Listing, summary: Row, experiment: str, variant: str | None
+    outputs: Outputs, listing: Listing, summary: Row, experiment: str, variant: str | None
 ) -> list[Row]:
     what = f"rows in `.{listing.table}` for"
     rows = find_rows(outputs, listing.ranked(), summary.metric, [str(experiment)], what)

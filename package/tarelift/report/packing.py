@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tarelift.report.listings import RANK, Listing
+from tarelift.report.listings.listing import RANK, Listing
 from tarelift.report.outputs import Outputs
 
 # Significant digits: ample for a small table, and for a large one what the page shows, with one to spare.

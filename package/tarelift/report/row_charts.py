@@ -7,7 +7,7 @@ from tarelift.report.drawing import ADJUSTED, RAW, SHRUNK, Spec, axis, figure, p
 from tarelift.report.filling import NAME, PLACE, TICK, blank
 
 
-class Stage(NamedTuple):
+class Series(NamedTuple):
     """A field of the rows, as one kind of mark. The fields of its interval start with `prefix`."""
 
     name: str
@@ -18,13 +18,13 @@ class Stage(NamedTuple):
 
 
 CORRECTED = (
-    Stage("Raw", "raw_estimate", "raw", RAW, "circle"),
-    Stage("Adjusted", "adjusted_mean", "adjusted", ADJUSTED, "square"),
-    Stage("Shrunk", "shrunk_mean", "shrunk", SHRUNK, "diamond"),
+    Series("Raw", "raw_estimate", "raw", RAW, "circle"),
+    Series("Adjusted", "adjusted_mean", "adjusted", ADJUSTED, "square"),
+    Series("Shrunk", "shrunk_mean", "shrunk", SHRUNK, "diamond"),
 )
 
 
-def stage_marks(stage: Stage, along: str, is_lift: bool) -> Spec:
+def stage_marks(stage: Series, along: str, is_lift: bool) -> Spec:
     """Its values run `along` x or y."""
     style = ".3p" if is_lift else ".3~r"
     marks = points(stage.name, [], [], stage.colour, stage.symbol, 8) | {along: blank(stage.field)}
@@ -38,7 +38,7 @@ def stage_marks(stage: Stage, along: str, is_lift: bool) -> Spec:
     return marks | {"hovertext": blank(NAME), "hovertemplate": f"{text}<extra></extra>"}
 
 
-def side_by_side(stages: Sequence[Stage], x: Spec, is_lift: bool) -> Spec:
+def side_by_side(stages: Sequence[Series], x: Spec, is_lift: bool) -> Spec:
     """The rows run down the chart, and the stages down each row."""
     traces = [
         stage_marks(stage, "x", is_lift) | {"y": blank(PLACE, plus=0.21 * (order - (len(stages) - 1) / 2))}
@@ -59,7 +59,7 @@ def segments(is_lift: bool) -> Spec:
 
 
 def looks(is_lift: bool) -> Spec:
-    marks = stage_marks(Stage("Raw", "estimate", "estimate", RAW, "circle"), "y", is_lift)
+    marks = stage_marks(Series("Raw", "estimate", "estimate", RAW, "circle"), "y", is_lift)
     marks |= {
         "x": blank("look_number"),
         "mode": "lines+markers",

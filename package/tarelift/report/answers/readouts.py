@@ -32,6 +32,8 @@ def one_experiment(outputs: Outputs, overview: Overview) -> Answer:
     headline, lines = finding(first), []
     if harmed := list(dict.fromkeys(metric_name(row) for row in others if row.result == "harms")):
         headline += f" {'A variant' if has_variants else 'It'} harmed {listed(harmed)}."
+    if first.is_running:
+        lines.append(Line("It is still running, so this may change."))
     if first.result == "harms":
         good = "higher" if first.sign > 0 else "lower"
         lines.append(

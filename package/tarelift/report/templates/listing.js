@@ -5,8 +5,8 @@ const plainText = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLower
 
 class Listing {
   // `all` are the rows that the view gives it. Only a view's main table has tools, and bare names in the address.
-  constructor(host, table, all) {
-    Object.assign(this, { table, all, without: host.dataset.without.split(" "), name: host.dataset.listing, pageLength: Number(host.dataset.rows) });
+  constructor(host, table, all, without) {
+    Object.assign(this, { table, all, without, name: host.dataset.listing, pageLength: Number(host.dataset.rows) });
     this.hasTools = "tools" in host.dataset;
     this.prefix = this.hasTools ? "" : `${host.dataset.needs || this.name}.`;
     this.columns = table.columns.filter((column) => (column.needs ?? "") === host.dataset.needs && this.isWorthShowing(column));

@@ -42,9 +42,9 @@ async function build(name, given) {
     const table = await Table.named(host.dataset.listing);
     // A choice that is still missing picks every row.
     const fixed = pick(choices, namesIn(host).filter((field) => field in choices));
-    const { needs } = host.dataset;
+    const { needs, without } = host.dataset;
     const rows = table?.where(fixed).filter((n) => !needs || table.value(needs, n) !== null);
-    if (rows?.length) tablesOnShow.push(new Listing(host, table, rows));
+    if (rows?.length) tablesOnShow.push(new Listing(host, table, rows, without ? without.split(" ") : Object.keys(fixed)));
     else host.remove();
   }
   for (const host of view.querySelectorAll("[data-part]")) {
