@@ -152,8 +152,8 @@ def plans(detail: Detail) -> Spec:
         points("Best", column(best, "traffic_multiple"), column(best, "gain_per_traffic"), RAW, size=12)
     )
     ticks = {
-        "tickvals": sizes[::2],
-        "ticktext": [f"{size:.2g}\N{MULTIPLICATION SIGN}" for size in sizes[::2]],
+        "tickvals": sizes[::4],
+        "ticktext": [f"{size:.2g}\N{MULTIPLICATION SIGN}" for size in sizes[::4]],
     }
     x = axis("Traffic, as a multiple of the usual", type="log", **ticks)
     return figure(traces, x, effect_axis("Gain", metric, rangemode="tozero"))

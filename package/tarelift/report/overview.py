@@ -28,7 +28,7 @@ from (
     (select count(*) as n_placebos from placebo_estimates),
     (select count(is_launched) > 0 as has_launches from experiment_estimates),
     (select count(distinct experiment_id) as n_unknown_launches from input_issues where is_launch_unknown),
-    (select bool_or(is_primary) as has_primary from metrics),
+    (select bool_or(is_primary) as has_primary, count(guardrail) > 0 as has_guardrails from metrics),
     (select count(*) > 0 as is_simulated from findings where code = 'simulated_data')
 """
 
@@ -74,7 +74,8 @@ with staged as (
             if(is_adjusted, adjusted_upper, null) as adjusted_upper
         ),
         is_adjusted, is_lift, unit, sign, metric_rank, guardrail,
-        reason, expected_gain, prob_best, prob_guardrails_hold, value_of_waiting,
+        reason, expected_gain, prob_best, value_of_waiting,
+        if({has_guardrails}, prob_guardrails_hold, null) as prob_guardrails_hold,
         coalesce(if({is_studies}, null, shrunk_mean), effects.adjusted_mean, raw_estimate) as best,
         coalesce(if({is_studies}, null, shrunk_lower), effects.adjusted_lower) as best_lower,
         coalesce(if({is_studies}, null, shrunk_upper), effects.adjusted_upper) as best_upper,
@@ -178,7 +179,7 @@ def read_overview(outputs: Outputs) -> Overview:
     kind = _kind(scope)
     outputs.rows(_METRICS, usual=USUAL_ALPHA, has_primary=scope.has_primary)
     kinds = {"is_studies": kind == "studies", "is_programme": kind == "programme"}
-    outputs.rows(_EFFECTS.format(**kinds, has_primary=scope.has_primary))
+    outputs.rows(_EFFECTS.format(**kinds, has_primary=scope.has_primary, has_guardrails=scope.has_guardrails))
     outputs.rows(_GROUPS, level=scope.level, verdicts=list(VERDICTS))
     outputs.rows(_BACKTESTS)
     return Overview(kind, scope, outputs.rows("from judged_metrics order by metric_rank"))

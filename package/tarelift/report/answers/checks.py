@@ -26,7 +26,7 @@ CHECKS = {
 }
 OUTCOMES = {
     "holds": "held",
-    "near": "missed narrowly",
+    "near": "was borderline",
     "overstated": "promised too much",
     "understated": "promised too little",
     "too_sure": "was too sure",
@@ -90,11 +90,14 @@ def backtests(outputs: Outputs, overview: Overview) -> Answer:
         return Answer(question, "Unknown: nothing could be backtested.", [advice], Line(""))
     failed = [row for row in rows if row.verdict not in ("holds", "near")]
     n_held, tally = sum(row.verdict == "holds" for row in rows), count(len(rows), "backtest")
-    headline = f"{n_held:,} of {tally} held, and the rest missed only narrowly."
-    if failed:
+    if len(rows) == 1:
+        headline = f"The one backtest {'failed' if failed else OUTCOMES[rows[0].verdict]}."
+    elif failed:
         headline = f"{len(failed):,} of {tally} failed."
-    elif n_held == len(rows):
-        headline = f"All {tally} held." if n_held > 1 else "The one backtest held."
+    elif n_near := len(rows) - n_held:
+        headline = f"{n_held:,} of {tally} held, and {count(n_near, 'was', 'were')} borderline."
+    else:
+        headline = f"All {tally} held."
     shown = [row for row in rows if row.metric == overview.lead.metric or row in failed[:_MOST_BACKTESTS]]
     lines = [
         Line(backtest(row, on(row, overview)), address("backtests", metric=row.metric))

@@ -24,7 +24,7 @@ def best_rule(outputs: Outputs, overview: Overview) -> Answer | None:
     if not pays(lead):
         return Answer(_QUESTION, headline, [], more)
     (advised,) = outputs.rows(_ADVISED, metric=lead.metric)
-    guarded = ", with the guardrails," * any(metric.guardrail is not None for metric in overview.metrics)
+    guarded = ", with the guardrails," * overview.scope.has_guardrails
     lines = [
         Line(gains(lead)),
         Line(

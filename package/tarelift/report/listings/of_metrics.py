@@ -54,7 +54,9 @@ def impact(by: str, overview: Overview) -> Listing:
     return Listing(
         "impact",
         f"""{by}, metric, unit, is_lift, own.n_launches, own.claimed_total, own.shrunk_total,
-        own.shrunk_total_lower, own.shrunk_total_upper, {_SHARE_REAL}, own.company_total,
+        own.shrunk_total_lower, own.shrunk_total_upper, {_SHARE_REAL},
+        if(abs(own.company_total - own.shrunk_total) > 1e-9 * abs(own.shrunk_total), own.company_total, null)
+            as company_total,
         own.company_total_lower, own.company_total_upper, own.value_total, own.value_total_lower,
         own.value_total_upper""",
         with_metrics(f"(from impact where {by} != 'all' and {other} = 'all')"),
