@@ -123,7 +123,12 @@ def test_the_rows_advised_to_launch_are_those_of_the_recommended_rule(visit):
     assert "Launch whenever the shrunk estimate on “metric_1” shows a net gain" in page.inner_text("main")
     effects = result.effects.query("metric == 'metric_1'")
     page.click("text=Here the rule would launch")
-    assert n_rows(settle(page)) == (effects.shrunk_mean > 0).sum() > 2 * effects.is_win.sum()
+    # A variant that has no other metric has a decision, which also picks among its experiment's variants.
+    effects = effects.merge(result.decisions[["experiment_id", "variant", "recommendation"]])
+    is_advised = np.where(
+        effects.recommendation.isna(), effects.shrunk_mean > 0, effects.recommendation == "launch"
+    )
+    assert n_rows(settle(page)) == is_advised.sum() > 2 * effects.is_win.sum()
 
 
 def test_shares_that_would_mislead_are_left_out(visit):
@@ -221,7 +226,13 @@ SPARSE = {
 }
 
 
-@pytest.mark.parametrize("case", SPARSE)
+@pytest.mark.parametrize(
+    "case",
+    [
+        pytest.param(case, marks=[pytest.mark.full] * (case not in ("one experiment", "gaps")))
+        for case in SPARSE
+    ],
+)
 def test_sparse_results_make_a_whole_page(visit, case):
     experiments, given, settings, expected = SPARSE[case]
     page = visit(tarelift.analyze(experiments, given, **settings), width=390)

@@ -57,19 +57,21 @@ def _render_page(outputs: Outputs) -> str:
     }
     scripts = [_script(("plotly",), _packed_plotly())]
     room = MAX_BYTES - 1 - len(render("page.html", **values, scripts=scripts).encode())
+
+    def add(key: Key, packed: str) -> bool:
+        nonlocal room
+        if fits := len(script := _script(key, packed)) <= room:
+            scripts.append(script)
+            room -= len(script)
+        return fits
+
     for name, listing in tables.items():
+        share = _EFFECTS_SHARE if name == "effects" else _TABLE_SHARE
         if sizes[name]:
-            share = _EFFECTS_SHARE if name == "effects" else _TABLE_SHARE
-            scripts.append(
-                _script(("table", name), pack_listing(outputs, listing, sizes[name], int(share * room)))
-            )
-            room -= len(scripts[-1])
+            add(("table", name), pack_listing(outputs, listing, sizes[name], int(share * room)))
     for key, html in parts(outputs, overview):
-        script = _script(key, pack(html))
-        if len(script) > room:
+        if not add(key, pack(html)):
             break
-        scripts.append(script)
-        room -= len(script)
     return render("page.html", **values, scripts=scripts)
 
 
