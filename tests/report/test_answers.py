@@ -83,6 +83,21 @@ def test_one_experiment_names_its_harm():
     assert " won" not in text
 
 
+def test_one_experiment_gets_the_decision_of_its_table():
+    rows = pd.concat([results([6.0], "sales"), results([-6.0], "retention")])
+    text = words(rows, primary_metric="sales", guardrails={"retention": 1})
+    assert "What is the decision? Do not launch. - The guardrail retention may not hold." in text
+
+
+def test_a_failed_backtest_is_said_to_have_failed():
+    first = results(4 * noise(120))
+    wins = first[first.estimate > 2]
+    again = wins.assign(rerun_of=wins.experiment_id, experiment_id=wins.experiment_id + "b")
+    text = words(pd.concat([first, again.assign(estimate=noise(len(wins)))]))
+    assert headline(text, "come true?") == "The one backtest failed."
+    assert "Against re-runs, the forecast promised too much" in text
+
+
 def test_launches_that_did_harm_are_said_to_and_get_a_bar(tmp_path):
     estimates = 4 * noise(40)
     result = tarelift.analyze(
