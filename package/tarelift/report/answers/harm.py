@@ -55,6 +55,10 @@ def harm(outputs: Outputs, overview: Overview) -> Answer:
             "other variants clearly did harm, and are",
         )
         lines.append(Line(f"{others} not recorded as launched.", address("experiments", result="harms")))
+    if not has_launches and any(row.sign > 0 for row in worst):
+        lines.append(
+            Line("Here a fall counts as harm. Where lower is better, set higher_is_better to false.")
+        )
     more = Line("See the harm", address("experiments", result="harms", **choice))
     if not n:
         more = Line("See the experiments", address("experiments"))

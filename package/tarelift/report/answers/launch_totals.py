@@ -60,7 +60,7 @@ def totals(metric: Row) -> str:
     launches = count(metric.n_launches, *(["launch", "launches"] if metric.is_recorded else ["win"]))
     claim = f"{launches} claimed {amount(metric.claimed_total, metric)}"
     if metric.shrunk_total is None:
-        return f"{claim}. There are too few experiments to say how much of that is real."
+        return f"{claim}, before any correction."
     total = ranged(Row(**vars(metric) | {"unit": None}), "shrunk_total")
     return f"{claim} and {'likely delivered' if metric.is_recorded else 'would likely deliver'} {total}."
 

@@ -30,8 +30,9 @@ def one_experiment(outputs: Outputs, overview: Overview) -> Answer:
         return f"{who} clearly {'raised' if row.direction > 0 else 'lowered'} {metric_name(row)}: {effect}."
 
     headline, lines = finding(first), []
-    if harmed := list(dict.fromkeys(metric_name(row) for row in others if row.result == "harms")):
-        headline += f" {'A variant' if has_variants else 'It'} harmed {listed(harmed)}."
+    if harms := [row for row in others if row.result == "harms"]:
+        who = listed(list(dict.fromkeys(named(row.variant) for row in harms))) if has_variants else "It"
+        headline += f" {who} harmed {listed(list(dict.fromkeys(map(metric_name, harms))))}."
     if first.is_running:
         lines.append(Line("It is still running, so this may change."))
     if first.result == "harms":
