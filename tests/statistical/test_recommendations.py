@@ -108,6 +108,26 @@ def test_too_few_experiments_to_shrink_must_pass_the_usual_test():
     ]
 
 
+@pytest.mark.parametrize("n_others", [1, 30])
+def test_a_run_is_judged_by_its_own_guardrail_row_or_else_by_its_ideas(n_others):
+    runs = pd.DataFrame(
+        [
+            *[("slow", "m0", 9, False, None), ("slow", "m1", 5, True, None)],
+            *[("safe", "m0", 9, False, None), ("safe", "m1", 5, False, None)],
+            ("unguarded", "m0", 9, True, "safe"),
+            *[("harmful", "m0", 9, True, "safe"), ("harmful", "m1", -40, True, "safe")],
+            *[("lucky", "m0", 9, False, None), ("lucky", "m1", 2, False, None)],
+            *[("found out", "m0", 9, False, "lucky"), ("found out", "m1", -12, False, "lucky")],
+        ],
+        columns=["experiment_id", "metric", "estimate", "is_running", "rerun_of"],
+    ).assign(std_error=1)
+    others = with_habit("textbook", n_others)[0][["experiment_id", "metric", "estimate", "std_error"]]
+    decisions = tarelift.analyze(pd.concat([others, runs]), **GUARDED).decisions
+    holds = decisions.set_index("experiment_id").prob_guardrails_hold
+    assert (holds[["slow", "safe", "unguarded"]] > 0.8).all()
+    assert (holds[["harmful", "found out"]] < 0.2).all()
+
+
 @pytest.mark.parametrize("correlation", [even(0.7, 3), factor([0.9, -0.9, 0.3]), even(1, 3)])
 def test_several_guardrails_hold_together_as_a_multivariate_normal_says(correlation):
     each = np.random.default_rng(0).uniform(0.3, 1, (3, 5))
