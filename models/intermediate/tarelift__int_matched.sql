@@ -162,6 +162,26 @@ linked as (
                 if(judged.input = 'experiments', judged.experiment_id, null) = reruns.experiment_id
                 and judged.variant = reruns.variant
     {% endif %}
+),
+
+-- A holdout that a launch names is one on every metric, whether or not the launch was measured there.
+holdouts as (
+    select distinct
+        holdout_id,
+        true as is_named
+    from checked
+    where input = 'experiments' and is_current and holdout_id != experiment_id
+),
+
+marked as (
+    {% if 'holdout_id' in blank %}
+        select * from linked
+    {% else %}
+        select linked.* replace (coalesce(linked.is_holdout, holdouts.is_named) as is_holdout)
+        from linked
+        left join holdouts
+            on if(linked.input = 'experiments', linked.experiment_id, null) = holdouts.holdout_id
+    {% endif %}
 )
 
 select
@@ -178,4 +198,4 @@ select
     end as severity,
     coalesce(issue.reason, caution.reason) as reason,
     coalesce(issue.fix, caution.fix) as fix
-from linked
+from marked

@@ -102,7 +102,7 @@ models:
         description: Whether the experiment has yet to end, where the input says.
       - name: is_holdout
         data_type: boolean
-        description: Whether the row measures a set of launches together, where the input says.
+        description: Whether the row measures a set of launches together, where the input says or a `holdout_id` names it.
       - name: noise_correlations
         data_type: struct(metric varchar, correlation double)[]
         description: From unit rows, the correlation of this error with that of the variant on each other metric.

@@ -48,6 +48,17 @@ def test_running_tests_holdouts_and_segments_move_nothing_else():
     assert "holdout" in held.status
 
 
+def test_a_named_holdout_is_one_where_its_launches_were_not_measured():
+    given = rows(
+        "experiment_id metric estimate holdout_id",
+        *[("launch", "a", 3, "held"), ("held", "a", 9, None), ("held", "b", 9, None)],
+    )
+    result = analyze(given)
+    assert result.effects.is_holdout.tolist() == (result.effects.experiment_id == "held").tolist()
+    assert result.impact.set_index("metric").n_launches.to_dict() == {"a": 1, "b": 0}
+    assert result.decisions.experiment_id.tolist() == ["launch"]
+
+
 def test_a_metric_with_nothing_finished_is_read_out():
     result = analyze(rows("experiment_id estimate is_running", ("a", 3, True)))
     assert (result.metrics.n_experiments[0], result.impact.n_launches[0], len(result.effects)) == (0, 0, 1)

@@ -81,15 +81,7 @@ class Estimates:
 
     @cached_property
     def is_holdout(self) -> Bools:
-        """Without a flag, a row is one if another of its metric names it in `holdout_id`."""
-        table, metric = self.experiments.table, self.experiments.metric
-        is_named = np.zeros(len(table), dtype=bool)
-        if table["holdout_id"].null_count < len(table):
-            ids = table["experiment_id"].unique()
-            named = pc.index_in(table["holdout_id"], ids).fill_null(-1).to_numpy()
-            is_other = (named >= 0) & (named != self.experiment)
-            is_named = np.isin(self.experiment + len(ids) * metric, (named + len(ids) * metric)[is_other])
-        return pc.coalesce(table["is_holdout"], pa.array(is_named)).to_numpy()
+        return self.experiments.table["is_holdout"].fill_null(False).to_numpy()
 
     @cached_property
     def idea(self) -> Ints:
