@@ -35,10 +35,9 @@ def rescored(
     rate, gain, false = scores + played(pooled.shrunk, is_safe) - played(alone, True)
     # No rule can expect more than the posterior one, which may also launch nothing.
     gain[-1] = max(gain.max(), 0)
+    false_share = np.divide(false, rate, out=np.full_like(rate, np.nan), where=rate > 1e-12)
     return policies | {
         "launch_rate": rate.clip(0, 1),
         "expected_gain": gain,
-        "false_launch_rate": np.divide(false, rate, out=np.full_like(rate, np.nan), where=rate > 1e-12).clip(
-            0, 1
-        ),
+        "false_launch_rate": false_share.clip(0, 1),
     }

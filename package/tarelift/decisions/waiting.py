@@ -83,9 +83,8 @@ def _future_gains(pooled: Pooled, new: NewIdeas, arms: Arms, stages: LookStage) 
         resolved[part] = information * variance / (1 + information * variance)
     # A guardrail in doubt may clear, as its posterior narrows by as much as this metric's.
     score, bar = ndtri(np.clip(arms.holds, 1e-15, 1 - 1e-15))[:, None], ndtri(min(arms.needed, 1 - 1e-15))
-    clears = np.where(score < bar, ndtr((score - bar * np.sqrt(1 - resolved)) / np.sqrt(resolved)), 1)[
-        ..., None
-    ]
+    clears = np.where(score < bar, ndtr((score - bar * np.sqrt(1 - resolved)) / np.sqrt(resolved)), 1)
+    clears = clears[..., None]
     order = np.argsort(moves, axis=-1)
     later = arms.gain[:, None, None] + np.take_along_axis(moves, order, -1)
     blocked = np.minimum(later[..., :1], 0)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tarelift.arrays import Bools
+from tarelift.arrays import Bools, Floats
 from tarelift.bias.noisy_errors import critical_value
 from tarelift.bias.scale import as_reported, reported_loss, reported_moments, slope_at
 from tarelift.bias.summaries import Columns
@@ -17,7 +17,7 @@ from tarelift.pipeline.adjustment import Adjustment
 from tarelift.pipeline.ideas import Ideas
 from tarelift.pipeline.selection import degrees_of_freedom
 from tarelift.schema import TEXT
-from tarelift.tables.conversion import join_statuses, to_table
+from tarelift.tables.conversion import as_numbers, join_statuses, to_table
 from tarelift.tables.layouts import SCHEMAS
 
 _WHY_NOT_SHRUNK = "", FINDINGS["too_few_experiments"].message, "not shrunk: a holdout"
@@ -32,6 +32,11 @@ def shrunk_columns(shrunk: Shrunk, curvature: float) -> Columns:
     loss = reported_loss(shrunk.expected_loss, shrunk.mean, curvature)
     values = mean, sd, lower, upper, shrunk.prob_improves, loss, shrunk.power, shrunk.replication_prob
     return dict(zip(SHRUNK_COLUMNS.split(), values, strict=True))
+
+
+def best_guess(effects: pa.Table, part: str) -> Floats:
+    """A `part` such as the mean of each shrunk posterior, or of the adjusted one where none is shrunk."""
+    return as_numbers(pc.coalesce(effects[f"shrunk_{part}"], effects[f"adjusted_{part}"]))
 
 
 def effects_table(

@@ -107,15 +107,10 @@ def _describe(
     fit: MetricFit, pooled: Pooled, is_win: Bools, claimed: Floats, cost: float, level: float
 ) -> list[str]:
     """Fills in what follows from the distribution, and returns the codes of the metric's status."""
-    quantiles, curvature, upcoming = (
-        pooled.quantiles,
-        pooled.curvature,
-        NextExperiment(pooled, usual_designs(pooled)),
-    )
-    fit.distribution, shrunk_mean = (
-        pooled.distribution.averaged(),
-        reported_moments(pooled.shrunk.mean, pooled.shrunk.sd, curvature)[0],
-    )
+    quantiles, curvature = pooled.quantiles, pooled.curvature
+    upcoming = NextExperiment(pooled, usual_designs(pooled))
+    fit.distribution = pooled.distribution.averaged()
+    shrunk_mean, _ = reported_moments(pooled.shrunk.mean, pooled.shrunk.sd, curvature)
     wins = describe_wins(is_win, claimed, shrunk_mean, pooled.shrunk.prob_improves)
     prior_mean, prior_sd = reported_moments(*upcoming.normal_prior(), curvature)
     fit.runs["metrics"] |= describe_effects(pooled, shrunk_mean, level) | wins

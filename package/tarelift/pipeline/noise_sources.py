@@ -64,10 +64,8 @@ class NoiseSources:
 
     def _read_placebos(self, metric: int) -> tuple[Ints, Floats]:
         """Each about its group's median. Without standard errors, they are in units of their spread."""
-        placebos, rows = (
-            self._estimates.placebos,
-            self._estimates.span(metric, self._estimates.placebos.metric),
-        )
+        placebos = self._estimates.placebos
+        rows = self._estimates.span(metric, placebos.metric)
         name, place = self._placebo_keys[:, rows]
         is_used = (name > 0) & (self._estimates.true_effect[rows] == 0)
         error, std_error, group = (
@@ -107,9 +105,8 @@ class NoiseSources:
         variance = std_error**2 - experiments.std_error[rows] ** 2
         is_used = variance > _LEAST_STEP * std_error**2
         rows = rows[is_used]
-        return estimates.idea[rows], (estimate[is_used] - experiments.estimate[rows]) / np.sqrt(
-            variance[is_used]
-        )
+        step = estimate[is_used] - experiments.estimate[rows]
+        return estimates.idea[rows], step / np.sqrt(variance[is_used])
 
 
 def _side_by_side(metrics: list[tuple[Ints, Floats]]) -> Floats:

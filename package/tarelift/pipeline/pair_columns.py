@@ -12,10 +12,8 @@ from tarelift.tables.layouts import SCHEMAS
 def pair_rows(related: Related, metric: int) -> dict[str, Any]:
     estimates, rows = related.estimates, []
     if kin := related.kin(metric):
-        place, pairs = (
-            kin.metrics.index(estimates.metrics[metric]),
-            kin.family.pairs(estimates.settings.interval_level),
-        )
+        place = kin.metrics.index(estimates.metrics[metric])
+        pairs = kin.family.pairs(estimates.settings.interval_level)
         by_other = zip(kin.metrics, *(column[place].tolist() for column in pairs), strict=True)
         rows = [row for index, row in enumerate(by_other) if index != place]
     for name, side in related.links(metric).twins.items():

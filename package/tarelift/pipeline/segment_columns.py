@@ -10,6 +10,7 @@ from tarelift.arrays import Floats, Ints
 from tarelift.bias.scale import as_modelled, as_reported, reported_moments
 from tarelift.effects.segments import Segments, shrink_segments
 from tarelift.pipeline.adjustment import Adjustment
+from tarelift.pipeline.effect_columns import best_guess
 from tarelift.pipeline.segment_rows import KEY
 from tarelift.pipeline.selection import degrees_of_freedom
 from tarelift.schema import SIZES
@@ -25,10 +26,8 @@ def segments_table(adjustment: Adjustment, effects: pa.Table, metrics: Collectio
     table, parent = estimates.segments, estimates.segment_parent
     if not len(table):
         return SCHEMAS["segment_effects"].empty_table()
-    whole = np.array(
-        [as_numbers(pc.coalesce(effects[f"shrunk_{x}"], effects[f"adjusted_{x}"])) for x in _PARTS]
-    )
-    whole, metric = whole[:, parent], estimates.experiments.metric[parent]
+    whole = np.array([best_guess(effects, part) for part in _PARTS])[:, parent]
+    metric = estimates.experiments.metric[parent]
     has_error = table["std_error"].is_valid().to_numpy() & (estimates.experiments.std_error[parent] > 0)
     usable, shrunk = np.flatnonzero(has_error), np.full_like(whole, np.nan)
     for own in np.intersect1d(metric := metric[usable], list(metrics)).tolist():

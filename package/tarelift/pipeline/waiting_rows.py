@@ -19,11 +19,8 @@ def waiting_rows(
     its guardrails. The value is NaN for a finished test, and where either of those or a distribution is
     missing. Without a distribution, a test goes on to its planned end."""
     estimates, needed = related.estimates, related.estimates.settings.guardrail_chance
-    table, metrics, experiment = (
-        estimates.experiments.table,
-        estimates.experiments.metric[rows],
-        estimates.experiment[rows],
-    )
+    table, metrics = estimates.experiments.table, estimates.experiments.metric[rows]
+    experiment = estimates.experiment[rows]
     is_open, value = estimates.is_running[rows] & ~np.isnan(gain + holds), np.full(len(rows), np.nan)
     planned, std_error = (as_numbers(table[name].take(rows)) for name in ("planned_std_error", "std_error"))
     goes_on, can_launch = is_open & ~(std_error <= planned), ~estimates.is_running[rows] & (holds >= needed)
