@@ -84,6 +84,17 @@ def test_a_segment_that_only_names_the_audience_is_the_experiment():
     assert_same(result.segment_effects[ends], result.effects[ends])
 
 
+def test_a_segment_that_falls_below_zero_is_not_shrunk_into_a_gain():
+    given = segmented("none", 10).assign(control_mean=10, control_sd=5, treatment_sd=5)
+    given["treatment_mean"] = 10 + given.pop("estimate") / 4
+    is_fallen = (given.experiment_id == "0") & (given.segment == "DE")
+    given = given.drop(columns="std_error").assign(treatment_mean=given.treatment_mean.mask(is_fallen, -5))
+    found = analyze(given).segment_effects.set_index(["experiment_id", "segment"])
+    assert np.isnan(found.shrunk_mean["0", "DE"])
+    assert "-1 or less" in found.status["0", "DE"]
+    assert_same(found.drop(("0", "DE")), analyze(given[~is_fallen]).segment_effects[found.columns])
+
+
 @pytest.mark.parametrize("names", [COUNTRIES, COUNTRIES | DEVICES])
 def test_segments_alone_give_the_overall_row_however_often_they_cover_the_users(names):
     given = segmented("normal", 20).round(2)

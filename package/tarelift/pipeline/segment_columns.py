@@ -18,6 +18,7 @@ from tarelift.tables.conversion import as_numbers, to_table
 from tarelift.tables.layouts import SCHEMAS
 
 _PARTS = ("mean", "sd", "lower", "upper")
+_STATUSES = "ok", "no standard error given", "not shrunk: a lift of -1 or less has no log ratio"
 
 
 def segments_table(adjustment: Adjustment, effects: pa.Table, metrics: Collection[int]) -> pa.Table:
@@ -29,7 +30,10 @@ def segments_table(adjustment: Adjustment, effects: pa.Table, metrics: Collectio
     whole = np.array([best_guess(effects, part) for part in _PARTS])[:, parent]
     metric = estimates.experiments.metric[parent]
     has_error = table["std_error"].is_valid().to_numpy() & (estimates.experiments.std_error[parent] > 0)
-    usable, shrunk = np.flatnonzero(has_error), np.full_like(whole, np.nan)
+    # The whole experiments alone choose the scale, and a small segment's mean may fall below zero.
+    is_off_scale = estimates.is_log[metric] & (as_numbers(table["estimate"]) <= -1)
+    status = np.select([~has_error, is_off_scale], [1, 2])
+    usable, shrunk = np.flatnonzero(status == 0), np.full_like(whole, np.nan)
     for own in np.intersect1d(metric := metric[usable], list(metrics)).tolist():
         rows, is_log = usable[estimates.span(own, metric)], bool(estimates.is_log[own])
         segments = _read(adjustment, own, rows, whole[:, rows])
@@ -37,7 +41,7 @@ def segments_table(adjustment: Adjustment, effects: pa.Table, metrics: Collectio
         shrunk[:, rows] = *reported_moments(mean, sd, is_log), *as_reported((lower, upper), is_log)
     columns = {
         **{name: table[name] for name in (*KEY, "segment")},
-        "status": pa.array(["no standard error given", "ok"]).take(has_error.astype(int)),
+        "status": pa.array(_STATUSES).take(status),
         "raw_estimate": table["estimate"],
         "raw_std_error": table["std_error"],
         **{f"shrunk_{name}": values for name, values in zip(_PARTS, shrunk, strict=True)},
