@@ -99,6 +99,18 @@ def test_every_variant_has_one_row_and_none_launches_on_a_guess():
     assert unguided.reason.drop("2").str.contains("primary_metric").all()
 
 
+def test_a_segment_that_names_the_audience_changes_no_decision():
+    experiments, _ = with_habit("textbook", 30)
+    found, expected = (decide(x, **GUARDED)[0] for x in (experiments.assign(segment="UK"), experiments))
+    pd.testing.assert_frame_equal(found.decisions, expected.decisions)
+
+
+def test_pure_noise_launches_no_more_than_the_usual_test_would():
+    estimate = np.random.default_rng(0).normal(size=400)
+    rows = pd.DataFrame({"experiment_id": range(400), "estimate": estimate, "std_error": 1})
+    assert (tarelift.analyze(rows).decisions.recommendation == "launch").mean() <= 0.025
+
+
 def test_too_few_experiments_to_shrink_must_pass_the_usual_test():
     rows = pd.DataFrame({"experiment_id": list("abc"), "estimate": [3, 1, -1], "std_error": 1})
     assert list(tarelift.analyze(rows).decisions.recommendation) == [

@@ -21,6 +21,7 @@ from tarelift.tables.conversion import as_numbers, take_rows, to_table
 from tarelift.tables.layouts import SCHEMAS
 
 _LAUNCH, _REJECT, _WAIT = "launch", "do not launch", "keep running"
+_SURE_WITHOUT_SIGNAL = 0.9
 _STOPS = "; running it longer is not worth its traffic"
 
 
@@ -62,6 +63,9 @@ def decisions_table(
     # An estimate that could not be shrunk overstates its gain, so it must also pass the usual test.
     is_shrunk = table["shrunk_mean"].is_valid().to_numpy()
     is_unproven = ~is_shrunk & ~table["is_win"].to_numpy()
+    # Without a signal the shrunk gain is mostly the prior's, and half of pure noise would launch.
+    silent = [number for number, fit in fits.items() if "no_signal" in fit.findings]
+    is_unproven |= np.isin(metric, silent) & ~(as_numbers(table["prob_improves"]) >= _SURE_WITHOUT_SIGNAL)
     is_chosen = best_winners((gain > 0) & is_safe & ~is_unproven, gain, contest)
     value_of_waiting, goes_on = waiting_rows(related, fits, rows, gain, guarded.chance)
 
@@ -110,6 +114,7 @@ def _cases(
         "the expected gain is less than the cost of a launch",
     )
     yield gain <= 0, _REJECT, "no gain is expected"
+    yield facts.is_unproven & is_shrunk, _REJECT, "the metric shows no signal, and this gain is far from sure"
     yield (
         facts.is_unproven,
         _REJECT,

@@ -68,7 +68,18 @@ def link_metrics(
     con: duckdb.DuckDBPyConnection, experiments: str, placebos: str, settings: Settings
 ) -> dict[str, Links]:
     """From queries for the rows in use. A metric with default links may be left out."""
-    variants = f"from ({experiments}) where segment is null and is_holdout is not true"
+    # Where segments have no overall row, the most precise stands for it.
+    variants = f"""
+        from (
+            from ({experiments}) where segment is null
+            union all
+            from (from ({experiments}) where segment is not null) as parts
+            anti join (from ({experiments}) where segment is null) using (metric, experiment_id, variant)
+            qualify row_number() over (
+                partition by metric, experiment_id, variant order by std_error, segment
+            ) = 1
+        ) where is_holdout is not true
+    """
     sizes = dict(
         con.sql(f"select metric, count(*) from ({variants}) group by metric order by metric").fetchall()
     )

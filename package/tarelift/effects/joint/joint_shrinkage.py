@@ -17,7 +17,7 @@ from tarelift.arrays import Bools, Floats, blocks, normal_pdf
 from tarelift.effects.joint.aligned import Aligned, Member
 from tarelift.effects.joint.learning import JointModel
 from tarelift.effects.joint.noise_evidence import pairs_of
-from tarelift.effects.joint.normal_mixture import Belief, Conditioned
+from tarelift.effects.joint.normal_mixture import Conditioned, Marginal
 from tarelift.effects.shrinkage import Shrunk
 
 # In a metric's spreads: an effect smaller than this is no improvement.
@@ -94,22 +94,22 @@ def draw_together(model: JointModel, metric: int, rows: Aligned, own: Own) -> Dr
 
 def _condition(
     model: JointModel, metric: int, rows: Aligned, trust: float
-) -> tuple[Belief, Belief, Floats, Floats]:
-    """The beliefs given all metrics and given this one, the share of the variance that is left, and how far
+) -> tuple[Marginal, Marginal, Floats, Floats]:
+    """The marginals given all metrics and given this one, the share of the variance that is left, and how far
     each independent doubt about the model moves the mean (doubts x ideas)."""
     n, layout = rows.z.shape[1], model.layout
-    beliefs = np.empty((2, len(Belief._fields), len(model.mixtures), n))
+    marginals = np.empty((2, len(Marginal._fields), len(model.mixtures), n))
     slopes, pull, sized_pull = np.empty((3, layout.n_metrics, n))
     for index, mixture in enumerate(model.mixtures):
         for part in blocks(n, mixture.covariance.size // 2):
             given = Conditioned(mixture, rows.take(part))
             together, by_z = given.together(metric)
-            beliefs[:, :, index, part] = together, given.alone(metric)
+            marginals[:, :, index, part] = together, given.alone(metric)
             if index == 0:
                 shared_pull = given.pull * given.share
                 slopes[:, part], pull[:, part] = by_z, shared_pull.sum(axis=1)
                 sized_pull[:, part] = layout.multiples @ shared_pull
-    together, alone = (Belief.mixed(model.shares[:, None], Belief(*parts)) for parts in beliefs)
+    together, alone = (Marginal.mixed(model.shares[:, None], Marginal(*parts)) for parts in marginals)
     left = np.minimum(together.variance / (alone.variance + _TINY), 1.2)
 
     # The mean's slopes in the parameters, for a normal posterior.
@@ -125,7 +125,7 @@ def _condition(
     by_mean[metric] -= shrinks
     by_effects[metric] -= 2 * shrinks * (alone.mean - model.theta[layout.mean][metric])
     moves = model.doubt.T @ np.vstack([by_mean, by_effects, by_noise])
-    apart = np.sqrt(np.prod(model.shares)) * (beliefs[0, 1, -1] - beliefs[0, 1, 0])
+    apart = np.sqrt(np.prod(model.shares)) * (marginals[0, 1, -1] - marginals[0, 1, 0])
     return together, alone, left, np.vstack([moves, apart])
 
 
@@ -167,7 +167,7 @@ def _reshaped(own: Own, mean: Floats, sd: Floats, likeness: Floats) -> Shrunk:
     )
 
 
-def _above(belief: Belief, bar: Floats) -> Floats:
+def _above(belief: Marginal, bar: Floats) -> Floats:
     """The chance of an effect above the bar, as if any effect were normal."""
     some = np.maximum(1 - belief.null, 1e-12)
     mean = belief.mean / some

@@ -30,7 +30,7 @@ class Mixture:
         return self.covariance @ weight + gap * weight @ gap.T
 
 
-class Belief(NamedTuple):
+class Marginal(NamedTuple):
     """By idea, on one metric: the chance of no effect, the moments, and the slope of minus the log density
     in the estimate."""
 
@@ -40,7 +40,7 @@ class Belief(NamedTuple):
     pull: Floats
 
     @classmethod
-    def mixed(cls, share: Floats, parts: "Belief") -> "Belief":
+    def mixed(cls, share: Floats, parts: "Marginal") -> "Marginal":
         """From parts that have a leading axis, and each one's share."""
         null, mean, variance, pull = (np.sum(share * values, axis=0) for values in parts)
         return cls(null, mean, variance + np.sum(share * (parts.mean - mean) ** 2, axis=0), pull)
@@ -63,7 +63,7 @@ class Conditioned:
         self._log_joint = mixture.log_weight[:, None] - misfit / 2
         self.share, self.log_density = _normalise(self._log_joint)
 
-    def together(self, metric: int) -> tuple[Belief, Floats]:
+    def together(self, metric: int) -> tuple[Marginal, Floats]:
         """Given all the metrics. Then the mean's slope in each z-score, with the shares held."""
         mixture, gain = self._mixture, self._rows.gain
         loading = mixture.covariance[metric, ..., None] * gain[:, None]
@@ -74,7 +74,7 @@ class Conditioned:
         belief = self._belief(self.share, mean, np.maximum(variance, 0), self.pull[metric] * gain[metric])
         return belief, np.einsum("jkn,kn->jn", slopes, self.share)
 
-    def alone(self, metric: int) -> Belief:
+    def alone(self, metric: int) -> Marginal:
         """Given that metric only."""
         log_joint, pull, prior, total = self._marginal(metric)
         mean = self._mixture.mean[metric, :, None] + prior * pull
@@ -93,8 +93,8 @@ class Conditioned:
         return log_joint, gain * residual / total, prior, total
 
     @staticmethod
-    def _belief(share: Floats, mean: Floats, variance: Floats, pull: Floats) -> Belief:
-        return Belief.mixed(share, Belief(np.eye(len(share), 1), mean, variance, pull))
+    def _belief(share: Floats, mean: Floats, variance: Floats, pull: Floats) -> Marginal:
+        return Marginal.mixed(share, Marginal(np.eye(len(share), 1), mean, variance, pull))
 
 
 def _normalise(log_mass: Floats) -> tuple[Floats, Floats]:
