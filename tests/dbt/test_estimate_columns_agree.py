@@ -10,6 +10,7 @@ from tests.support import dbt
 from tests.untidy import assert_same
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_dbt_gives_the_librarys_estimates_and_refits_when_a_new_column_changes(tmp_path):
     last = arms([0.5] * 11 + [0.44]).assign(metric="orders", date="2024-02-01", area=["cart", "search"] * 6)
@@ -34,5 +35,5 @@ def test_dbt_gives_the_librarys_estimates_and_refits_when_a_new_column_changes(t
 
     given.assign(planned_std_error=2 * given.planned_std_error).to_csv(path, index=False)
     run = dbt(tmp_path, experiments=path, effect_covariates=["area"])
-    refitted = run.query("select metric from main_tarelift_work.tarelift__fits where is_refitted")
-    assert refitted.metric.tolist() == ["spend"]
+    causes = run.query("select distinct metric, cause from tarelift__history where run_number = 2")
+    assert dict(causes.to_numpy()) == {"spend": "experiments", "orders": "related metrics"}

@@ -48,6 +48,7 @@ def test_one_table_of_arms_snapshots_placebos_and_exclusions(tmp_path):
     assert run["input_summary"][counts].to_numpy().tolist() == [[9, 3, 1, 2, 4], [4, 2, 1, 2, 0]]
 
 
+@pytest.mark.full
 def test_asos_snapshots_give_its_last_looks(tmp_path):
     run = dbt(tmp_path, experiments=shared("data/asos/snapshots.csv"), columns={"experiments": ASOS_COLUMNS})
     expected = pd.read_csv(shared("data/asos/experiments.csv"), dtype=dict.fromkeys(KEY, str)).dropna()
@@ -59,6 +60,7 @@ def test_asos_snapshots_give_its_last_looks(tmp_path):
     assert run["input_summary"].n_superseded[0] == 24_153 - 396
 
 
+@pytest.mark.full
 def test_upworthy_counts_run_as_they_are(tmp_path):
     run = dbt(tmp_path, experiments=shared("data/upworthy/counts.csv"))
     counts = pd.read_csv(shared("data/upworthy/counts.csv"))

@@ -48,6 +48,7 @@ def test_a_version_1_history_is_kept_and_continued(tmp_path):
     assert pd.isna(row.data_changed)
 
 
+@pytest.mark.slow
 def test_a_history_that_wrongly_lost_rows_is_put_right_though_nothing_changed(tmp_path):
     """Release 0.1.0 recorded every effect of a large metric as removed, beside the right fingerprint."""
     experiments = pd.concat([EXPERIMENTS, EXPERIMENTS.assign(metric="views")])
@@ -67,6 +68,7 @@ def test_a_history_that_wrongly_lost_rows_is_put_right_though_nothing_changed(tm
     assert row.value == pytest.approx(0.6)
 
 
+@pytest.mark.slow
 def test_wobbles_add_no_row_until_they_add_up(tmp_path):
     """The interval is 0.66 wide, so each night's step is 3% of it."""
     for night in range(3):

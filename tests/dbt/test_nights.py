@@ -10,6 +10,8 @@ import pytest
 from tarelift.tables.layouts import SCHEMAS
 from tests.support import ROOT, copy_project, dbt, plain_demo
 
+pytestmark = pytest.mark.slow
+
 MARTS = sorted(path.stem.removeprefix("tarelift__") for path in (ROOT / "models/marts").glob("*.sql"))
 CONVERSION, REVENUE, CHURN = "conversion_lift", "revenue_per_user_usd", "churn_points"
 LOWER_IS_BETTER = {CHURN: {"higher_is_better": False}}
@@ -185,7 +187,6 @@ def test_an_empty_run_builds_the_tables_of_a_new_database(tmp_path):
 
 
 @pytest.mark.parametrize("fault", ["input", "folder", "model"])
-@pytest.mark.slow
 def test_a_failed_night_leaves_what_is_published_and_the_history(nights, folder, tmp_path, fault):
     shutil.copy(folder / "test.duckdb", tmp_path)
     shutil.copytree(folder / "bi", tmp_path / "bi", symlinks=True)

@@ -68,6 +68,7 @@ def test_a_paired_placebo_removes_its_experiments_own_bias(model):
     assert result.metrics.effect_sd[0] < 0.7
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("n", [3, 5, 10, 20])
 def test_few_real_negative_controls_cover_the_others(n):
     controls, rng = pd.read_csv(shared("data/ohdsi/placebos.csv")).dropna(), np.random.default_rng(n)

@@ -62,6 +62,7 @@ def test_quadrature_matches_a_dense_grid(n, spread):
     )
 
 
+@pytest.mark.slow
 def test_exact_engine_matches_the_write_up_model_in_pymc():
     import pymc as pm
 

@@ -65,6 +65,7 @@ def test_proposition_99(method, published, tolerance):
     assert effect.adjusted_sd < 1.15 * estimated.placebos.estimate.std()
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("method", "scenario"),
     [(METHODS[0], "treated unit 3 times as noisy"), (METHODS[1], "serial correlation")],
@@ -159,6 +160,7 @@ def test_each_cohort_is_compared_with_the_never_treated_and_pooled(rows):
     assert path.n_units @ path.observed == pytest.approx(staggered.outcome[staggered.is_treated].sum())
 
 
+@pytest.mark.full
 def test_staggered_starts_give_one_effect_that_covers():
     given = many(markets, 60, starts={3: 18, 15: 18, 9: 24, 12: 30})
     effects = analyzed(given, effect_scale="lift").effects
@@ -249,7 +251,8 @@ def cities():
     return rows.assign(day=rows.period.rank(method="dense"))
 
 
-@pytest.mark.parametrize("method", ["ridge", *(pytest.param(m, marks=pytest.mark.full) for m in METHODS[:2])])
+@pytest.mark.full
+@pytest.mark.parametrize("method", ["ridge", *METHODS[:2]])
 def test_geolift_s_cities_before_their_campaign(cities, method):
     given = pd.concat(
         cities[cities.day < start + 15].assign(

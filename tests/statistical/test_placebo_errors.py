@@ -136,6 +136,7 @@ def totals(result):
 SWEEPS = {"one group": (1, 20), "few": (1, 5), "two groups": (2, 6), "thin": (6, 3), "lone": (30, 1)}
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("shape", "seed"),
     [

@@ -47,6 +47,7 @@ def test_a_small_corpus_gives_the_hierarchical_normal_model():
     np.testing.assert_allclose(effects.shrunk_sd, sd, rtol=0.12)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("n", "repeats"), [(12, 120), (50, 50), (1500, 20)])
 @pytest.mark.parametrize("case", ["normal", "fat tails", "shared bias"])
 def test_intervals_cover_overall_and_among_winners(case, n, repeats):
@@ -104,6 +105,7 @@ def test_upworthy_winners_replicate():
     assert squared_error < 0.241
 
 
+@pytest.mark.full
 def test_upworthy_winners_replicate_on_fresh_splits():
     counts, rng, ratios = pd.read_csv(shared("data/upworthy/counts.csv")), np.random.default_rng(3), []
     for _ in range(10):

@@ -61,6 +61,7 @@ def test_the_data_correct_a_reference_that_is_wrong():
     assert max(errors["simex"], errors["normal_basis"]) < 0.2 * errors["normal_eb"]
 
 
+@pytest.mark.full
 def test_the_default_beats_the_methods_offered_for_comparison():
     rng, errors = np.random.default_rng(4), []
     for shape in ("lognormal", "t2", "spike_gamma", "shoulder"):
