@@ -10,8 +10,7 @@ from tarelift.analysis import Analysis
 from tarelift.assembly import assemble
 from tarelift.errors import InputError
 from tarelift.io.backends import is_on_spark
-from tarelift.pipeline.fit import fit_metrics
-from tarelift.pipeline.metric_sets import link_tables
+from tarelift.runners.in_memory import fit_tables
 from tarelift.runners.write_back import write_analysis
 from tarelift.settings import Settings, parse_settings
 
@@ -40,8 +39,7 @@ def analyze(experiments: Any, placebos: Any = None, *, set_aside: bool = False, 
     assembled = assemble(inputs, parsed, set_aside)
     for notice in assembled.notices:
         warnings.warn(notice, stacklevel=2)
-    estimates = assembled.tables["experiment_estimates"], assembled.tables["placebo_estimates"]
-    fit = fit_metrics(*estimates, parsed, link_tables(*estimates, parsed))
+    fit = fit_tables(assembled.tables["experiment_estimates"], assembled.tables["placebo_estimates"], parsed)
     findings = pa.concat_tables([fit.tables["findings"], assembled.tables["findings"]]).sort_by("metric")
     tables = fit.tables | assembled.tables | {"findings": findings}
     if parsed.write_to:

@@ -11,7 +11,8 @@ import pytest
 
 import tarelift
 from tarelift.assembly import assemble
-from tarelift.runners.dbt import batching, fingerprints, workers
+from tarelift.runners import batching, workers
+from tarelift.runners.dbt import fingerprints
 from tarelift.runners.dbt.refit import update_fits
 from tarelift.runners.dbt.store import Store
 from tarelift.settings import parse_settings
@@ -175,7 +176,7 @@ def test_a_failed_fit_leaves_the_store_as_it_was(programme, monkeypatch):
 def test_workers_and_threads_change_no_digit(monkeypatch, caplog):
     monkeypatch.setattr(batching, "_BATCH_WORK", 1)
     monkeypatch.setattr(batching, "_WORK_PER_SOURCE", 0)
-    monkeypatch.setattr("tarelift.runners.dbt.refit._BATCHES_PER_WORKER", 1)
+    monkeypatch.setattr(workers, "_BATCHES_PER_WORKER", 1)
     monkeypatch.setattr("tarelift.runners.dbt.refit._SECONDS_BETWEEN_REPORTS", 0)
     one, several = Programme(), Programme()
     one.con.execute("set threads = 1")
@@ -187,6 +188,21 @@ def test_workers_and_threads_change_no_digit(monkeypatch, caplog):
         several.refit(workers=2)
     assert one.tables() == several.tables()
     assert "Tarelift has fitted 2 of 3 metrics" in caplog.messages
+
+
+def test_the_library_gives_the_same_on_workers(monkeypatch):
+    monkeypatch.setattr(batching, "_BATCH_WORK", 1)
+    monkeypatch.setattr(batching, "_WORK_PER_SOURCE", 0)
+    monkeypatch.setattr(workers, "_BATCHES_PER_WORKER", 1)
+    programme = Programme()
+    programme.part(CHURN)
+    given = programme.experiments, programme.placebos
+    one = tarelift.analyze(*given, primary_metric=CONVERSION, workers=1)
+    monkeypatch.setattr("tarelift.pipeline.fit.adjust", None)  # So that this process can fit nothing.
+    several = tarelift.analyze(*given, primary_metric=CONVERSION, workers=2)
+    assert one.tables == several.tables
+    new = programme.experiments.query("experiment_id == 'ab_001'").assign(experiment_id="new")
+    pd.testing.assert_frame_equal(one.shrink(new), several.shrink(new))
 
 
 class Deadly:
@@ -201,5 +217,6 @@ class Deadly:
     [(pa.table({"other": [1]}), Exception, "does not exist"), (Deadly(), RuntimeError, "worker died")],
 )
 def test_a_worker_that_fails_or_dies_stops_the_run(experiments, error, message):
+    job = experiments, experiments, parse_settings({}), {}, None
     with pytest.raises(error, match=message):
-        list(workers.fit_jobs([(experiments, experiments, parse_settings({}), {}, None)] * 5, 2))
+        list(workers.fit_jobs(workers.tables_of, [job] * 5, 2))

@@ -1,29 +1,26 @@
 """Bring the stored fits up to date: fit the metrics that changed, and drop those that are gone."""
 
 import logging
-import os
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import closing
-from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from tarelift.pipeline.metric_sets import drawn_on, link_metrics
-from tarelift.runners.dbt.batching import MetricSet, plan_batches, read_batches
+from tarelift.runners.batching import MetricSet, Size, plan_batches
+from tarelift.runners.dbt.batch_rows import read_batches
 from tarelift.runners.dbt.fingerprints import LAYOUTS, Fingerprint, take_fingerprints
 from tarelift.runners.dbt.folder import PublishFolder
 from tarelift.runners.dbt.session import has_flag, read_public_tables, read_run, stops_cleanly
 from tarelift.runners.dbt.store import Store, fingerprint_table
-from tarelift.runners.dbt.workers import fit_jobs
+from tarelift.runners.workers import count_workers, fit_jobs, tables_of
 from tarelift.settings import Settings
 
 _log = logging.getLogger("tarelift")
 _SECONDS_BETWEEN_REPORTS = 5
-# A worker takes as long to start as a batch or two take to fit.
-_BATCHES_PER_WORKER, _MOST_WORKERS = 2, 4
 
 
 @stops_cleanly()
@@ -67,27 +64,17 @@ def update_fits(
     stale = {metric for metric, fingerprint in current.items() if stored.get(metric) != fingerprint}
     _log.info(f"Tarelift is fitting {len(stale)} of {len(current)} metrics")
     needs = {name: drawn_on(name, links, settings, bool(current[name].launches_hash)) for name in stale}
-    batches = plan_batches(current, needs)
+    batches = plan_batches({name: Size(x.n_experiments, x.n_placebos) for name, x in current.items()}, needs)
     with store.keeping(list(current.keys() - stale)):
         if batches:
             jobs = (
-                (
-                    *tables,
-                    settings,
-                    {x.metric: links[x.metric] for x in chain(*batch) if x.metric in links},
-                    [x.metric for x in batch.fitted],
-                )
+                (*tables, settings, batch.links(links), batch.fitted)
                 for batch, tables in zip(batches, read_batches(con, used, batches), strict=True)
             )
-            with closing(fit_jobs(jobs, _count_workers(settings, batches))) as results:
+            with closing(fit_jobs(tables_of, jobs, count_workers(settings, batches))) as results:
                 for batch, tables in zip(_with_progress(batches), results, strict=True):
-                    store.add({**tables, "fingerprints": fingerprint_table(batch.fitted)})
+                    store.add({**tables, "fingerprints": fingerprint_table(current[x] for x in batch.fitted)})
     return current, stale
-
-
-def _count_workers(settings: Settings, batches: Collection[MetricSet]) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(settings.workers or min(cores, _MOST_WORKERS), len(batches) // _BATCHES_PER_WORKER)
 
 
 def _with_progress(batches: list[MetricSet]) -> Iterator[MetricSet]:

@@ -4,11 +4,14 @@ Threads would queue for the interpreter's lock, and `multiprocessing` would impo
 """
 
 import logging
+import os
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sized
 from concurrent.futures import Future, wait
+from itertools import starmap
 from logging.handlers import QueueHandler
-from typing import Any
+from multiprocessing import current_process
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
@@ -17,22 +20,35 @@ from tarelift.pipeline.metric_sets import Links
 from tarelift.settings import Settings
 
 Job = tuple[pa.Table, pa.Table, Settings, dict[str, Links], list[str]]
-Tables = dict[str, pa.Table]
+Result = TypeVar("Result")
 
 _log = logging.getLogger("tarelift")
 # An idle worker ends, so none outlives a killed run for long.
 _IDLE_SECONDS = 5
+# A worker takes as long to start as a batch or two take to fit.
+_BATCHES_PER_WORKER, _MOST_WORKERS = 2, 4
 
 
-def fit_jobs(jobs: Iterable[Job], n_workers: int) -> Generator[Tables, None, None]:
-    """The tables of each call of `fit_metrics`, in order. Jobs are drawn only a little ahead of need."""
+def count_workers(settings: Settings, batches: Sized) -> int:
+    # A process of the user's own pool may start no others.
+    if current_process().daemon:
+        return 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(settings.workers or min(cores, _MOST_WORKERS), len(batches) // _BATCHES_PER_WORKER)
+
+
+def fit_jobs(
+    fit: Callable[..., Result], jobs: Iterable[Job], n_workers: int
+) -> Generator[Result, None, None]:
+    """`fit` takes the arguments of `fit_metrics`. Jobs are drawn only a little ahead of need, and their
+    results come in order."""
     if n_workers <= 1:
-        yield from map(_fit, jobs)
+        yield from starmap(fit, jobs)
         return
     from loky import BrokenProcessPool, ProcessPoolExecutor
     from loky.backend import get_context
 
-    def finished(future: Future) -> Tables:
+    def finished(future: Future) -> Result:
         while not wait([future], timeout=1).done or not records.empty():
             while not records.empty():
                 _log.handle(records.get())
@@ -49,17 +65,18 @@ def fit_jobs(jobs: Iterable[Job], n_workers: int) -> Generator[Tables, None, Non
     )
     try:
         for job in jobs:
-            pending.append(pool.submit(_fit, job))
+            pending.append(pool.submit(fit, *job))
             if len(pending) > n_workers:
                 yield finished(pending.popleft())
         yield from map(finished, pending)
     except BrokenProcessPool as error:
-        raise RuntimeError("A worker died. Out of memory? Lower `tarelift_workers`.") from error
+        raise RuntimeError("A worker died. Out of memory? Lower the setting `workers`.") from error
     finally:
         pool.shutdown(kill_workers=True)
 
 
-def _fit(job: Job) -> Tables:
+def tables_of(*job: Any) -> dict[str, pa.Table]:
+    """For a caller that needs no more of a fit sent back."""
     return fit_metrics(*job).tables
 
 

@@ -1,0 +1,51 @@
+"""Split the metrics to fit into batches, each with the metrics that it draws on."""
+
+from typing import NamedTuple
+
+from tarelift.effects.distribution import MIN_EXPERIMENTS
+from tarelift.pipeline.metric_sets import Links, by_kinship
+
+# Work is counted in rows. A batch takes about half a second, and a distribution as long as 1,500 rows.
+_BATCH_WORK, _METRIC_WORK, _DISTRIBUTION_WORK = 100_000, 100, 2_500
+# Each batch fits the metrics that it draws on again, which must stay a small part of its work as far as
+# memory allows.
+_WORK_PER_SOURCE, _MOST_WORK = 8, 400_000
+
+
+class Size(NamedTuple):
+    """A metric's numbers of rows."""
+
+    experiments: int
+    placebos: int
+
+    @property
+    def work(self) -> int:
+        fixed = _DISTRIBUTION_WORK if self.experiments >= MIN_EXPERIMENTS else _METRIC_WORK
+        return fixed + self.experiments + self.placebos
+
+
+class MetricSet(NamedTuple):
+    """The metrics to fit. `read` has those, and any others that they draw on."""
+
+    fitted: list[str]
+    read: dict[str, Size]
+
+    def links(self, links: dict[str, Links]) -> dict[str, Links]:
+        return {name: links[name] for name in self.read if name in links}
+
+
+def plan_batches(sizes: dict[str, Size], needs: dict[str, set[str]]) -> list[MetricSet]:
+    """`needs` has the metrics to fit, each with those that it draws on. Metrics that need the same ones go
+    together. The largest batches come first, so that no worker is left with one at the end."""
+    reads = {name: {name, *others} & sizes.keys() for name, others in needs.items()}
+    batches: list[MetricSet] = []
+    room, loaded = 0, dict[str, Size]()
+    for name in by_kinship(reads):
+        if sum(sizes[other].work for other in reads[name] - loaded.keys()) > max(room, 0):
+            sources, loaded = sum(sizes[other].work for other in reads[name] - {name}), {}
+            room = max(_BATCH_WORK, min(_WORK_PER_SOURCE * sources, sources + _MOST_WORK))
+            batches.append(MetricSet([], loaded))
+        batches[-1].fitted.append(name)
+        for other in sorted(reads[name] - loaded.keys()):
+            room, loaded[other] = room - sizes[other].work, sizes[other]
+    return sorted(batches, key=lambda batch: -sum(size.work for size in batch.read.values()))
