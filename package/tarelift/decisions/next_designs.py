@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tarelift.arrays import Floats, Ints
+from tarelift.arrays import Floats, Ints, median
 from tarelift.effects.pooling import Pooled
 from tarelift.effects.trends import Placed
 
@@ -36,21 +36,20 @@ def scaled_designs(pooled: Pooled, multiples: Floats) -> tuple[Floats, Designs]:
     More traffic changes neither the ideas that are tested nor the spread of bias.
     """
     corpus, (rows, to_end) = pooled.first_runs, _typical_rows(pooled)
-    median = _weighted_median(pooled.std_error * to_end, pooled.stands_for)
-    ratio, offset = _place(pooled, rows, np.full(len(rows), median))
-    kinds = np.array_split(np.lexsort((offset, ratio)), min(len(rows), _N_KINDS))
-    if not np.ptp(ratio) + np.ptp(offset):
-        kinds = kinds[:1]
+    usual = _weighted_median(pooled.std_error * to_end, pooled.stands_for)
+    ratio, offset = _place(pooled, rows, np.full(len(rows), usual))
+    n_kinds = min(len(rows), _N_KINDS) if np.ptp(ratio) + np.ptp(offset) else 1
+    kinds = np.array_split(np.lexsort((offset, ratio)), n_kinds)
     placed = Placed(*(np.tile([x[kind].mean() for kind in kinds], len(multiples)) for x in (ratio, offset)))
 
     def at_each_size(error: Floats) -> Floats:
         sampling = np.minimum(pooled.inflation * pooled.std_error**2, error**2)
-        factor, lasting = np.median(sampling / pooled.std_error**2), np.median(error**2 - sampling)
-        return np.sqrt(lasting + factor * median**2 / multiples).repeat(len(kinds))
+        factor, lasting = median(sampling / pooled.std_error**2), median(error**2 - sampling)
+        return np.sqrt(lasting + factor * usual**2 / multiples).repeat(len(kinds))
 
     law = (np.tile(x[rows].mean(axis=0), (len(placed.ratio), 1)) for x in (corpus.stretch, corpus.chance))
     designs = Designs(placed, at_each_size(corpus.noise), at_each_size(pooled.test_sd), *law)
-    return median / np.sqrt(multiples), designs
+    return usual / np.sqrt(multiples), designs
 
 
 def _typical_rows(pooled: Pooled) -> tuple[Ints, Floats]:

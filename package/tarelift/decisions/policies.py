@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from tarelift.arrays import Floats, quick_normal_cdf, softmax
+from tarelift.arrays import Floats, quick_normal_cdf
 from tarelift.bias.scale import as_reported
 from tarelift.decisions.next_designs import Designs
 from tarelift.effects.grid import moved_from_zero
@@ -16,6 +16,7 @@ ALPHAS = np.array([0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5])
 _ORDINARY_WIN = 0.4
 # Rules whose launch rates are closer than this differ by little more than the error of the sums.
 _ALIKE = 1e-4
+_HALVINGS = 7
 _SD_SHARES = np.geomspace(1e-6, 1.2, 200)
 
 
@@ -113,7 +114,10 @@ class NextExperiment:
     def _posterior_mean(self, estimate: Floats, value: Floats) -> Floats:
         """Of a value that each cell has, given an estimate for each design."""
         gap = (estimate - self._gain) / self._noise
-        return np.vecdot(softmax(self._log_height - 0.5 * gap * gap), value)[:, None]
+        log_mass = self._log_height - 0.5 * gap * gap
+        # An exponential that underflows takes three times as long.
+        mass = np.exp(np.maximum(log_mass - log_mass.max(axis=1, keepdims=True), -200))
+        return (np.vecdot(mass, value) / mass.sum(axis=1))[:, None]
 
     def _median(self, values: Floats) -> float:
         """Over all designs and cells."""
@@ -122,12 +126,13 @@ class NextExperiment:
         return float(values.take(order[below.searchsorted(below[-1] / 2)]))
 
     def _bar(self, net: Floats) -> Floats:
-        """The estimate above which the posterior mean gain exceeds the cost, by bisection."""
+        """The estimate above which the posterior mean gain exceeds the cost: by bisection, then a line."""
         scale = self._noise.min(axis=1, keepdims=True)
-        high = np.arcsinh(10 + np.abs(self._gain).max(axis=1, keepdims=True) / scale)
-        low = -high
-        for _ in range(14):
-            middle = (low + high) / 2
-            pays = self._posterior_mean(scale * np.sinh(middle), net) > 0
-            low, high = np.where(pays, low, middle), np.where(pays, middle, high)
-        return scale * np.sinh((low + high) / 2)
+        width = 2 * np.arcsinh(10 + np.abs(self._gain).max(axis=1, keepdims=True) / scale)
+        low, loss, gain = -width / 2, np.zeros_like(width), np.zeros_like(width)
+        for _ in range(_HALVINGS):
+            width /= 2
+            found = self._posterior_mean(scale * np.sinh(low + width), net)
+            pays = found > 0
+            low, loss, gain = low + width * ~pays, np.where(pays, loss, -found), np.where(pays, found, gain)
+        return scale * np.sinh(low + width * loss / (loss + gain + 1e-300))

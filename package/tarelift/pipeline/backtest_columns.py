@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from tarelift.decisions.backtests.holdouts import check_holdouts
@@ -17,7 +16,6 @@ from tarelift.findings import BACKTEST_CODES, status_of
 from tarelift.pipeline.adjustment import Adjustment
 from tarelift.pipeline.posteriors import Posteriors
 from tarelift.pipeline.records import read_record
-from tarelift.tables.conversion import as_numbers
 from tarelift.tables.layouts import SCHEMAS
 
 # These take a test's size, and its being recorded, not to depend on its result.
@@ -52,7 +50,7 @@ def _checks(
         yield "reruns", None, _reruns(adjustment, posteriors, pooled, *how)
     if found := check_looks(record, *how):
         yield "looks", None, found
-    day = as_numbers(estimates.experiments.table["date"].take(ideas.first).cast(pa.int32()))
+    day = estimates.experiments.numbers("date")[ideas.first]
     if found := check_later(record, day, *how):
         yield "later_experiments", None, found
     for name, found in _holdouts(adjustment, posteriors, pooled):
@@ -89,7 +87,9 @@ def _holdouts(
     named = pc.index_in(table["holdout_id"].take(ideas.rows), names).fill_null(-1).to_numpy()
     np.maximum.at(holdout, ideas.idea, named)
     holdout, launches = holdout[posteriors.is_launched], posteriors.counted[posteriors.is_launched]
-    given = np.nan_to_num([as_numbers(table[name].take(launches)) for name in ("estimate", "std_error")])
+    given = np.nan_to_num(
+        [estimates.experiments.numbers(name)[launches] for name in ("estimate", "std_error")]
+    )
     reach = np.minimum(estimates.reach[launches] / np.maximum(estimates.reach[rows][holdout], 1e-300), 1)
     record, level = read_record(adjustment, posteriors.metric, rows), estimates.settings.interval_level
     found = check_holdouts(pooled, posteriors.is_launched, record, holdout, given, reach, level)

@@ -46,7 +46,7 @@ def effects_table(
     estimates, adjusted = adjustment.estimates, adjustment.columns
     experiments, level = estimates.experiments, estimates.settings.interval_level
     table, n, is_log = experiments.table, len(experiments.table), estimates.is_log[experiments.metric]
-    critical = critical_value(degrees_of_freedom(table), level)
+    critical = critical_value(degrees_of_freedom(experiments.numbers("df")), level)
     margin = critical * np.where(experiments.std_error > 0, experiments.std_error, np.nan)
     columns = {
         **{

@@ -21,8 +21,8 @@ def impact_rows(estimates: Estimates, posteriors: Posteriors) -> dict[str, Any]:
     rows, launched, columns = posteriors.counted, posteriors.is_launched, defaultdict[str, list](list)
     if not len(rows):
         return {"team": "all", "period": "all", "n_launches": 0, "claimed_total": 0}
-    by_team = _breakdowns(estimates.experiments.table["team"].take(rows), "team")
-    by_period = _breakdowns(estimates.period.take(rows), "period")
+    by_team = _breakdowns(estimates.experiments.table["team"], rows, "team")
+    by_period = _breakdowns(estimates.period, rows, "period")
     for (teams, team_code), (periods, period_code) in product(by_team, by_period):
         present, place = np.unique(team_code * len(periods) + period_code, return_inverse=True)
         found: dict[str, Any] = {
@@ -52,15 +52,15 @@ def total_columns(estimates: Estimates, posteriors: Posteriors, rows: Ints, tota
     totals = {"shrunk_total": shrunk, "company_total": company, "value_total": value}
     return {
         "n_launches": np.bincount(total, minlength=n),
-        "claimed_total": np.bincount(total, estimates.experiments.table["estimate"].take(rows).to_numpy(), n),
+        "claimed_total": np.bincount(total, estimates.experiments.numbers("estimate")[rows], n),
         **{name + end: x[i] for name, x in totals.items() for i, end in enumerate(("", "_lower", "_upper"))},
     }
 
 
-def _breakdowns(column: pa.ChunkedArray, name: str) -> Iterator[tuple[list[str], Ints]]:
+def _breakdowns(column: pa.ChunkedArray, rows: Ints, name: str) -> Iterator[tuple[list[str], Ints]]:
     """Sorted labels, and each row's place among them: for all rows together, then by the column."""
-    yield ["all"], np.zeros(len(column), dtype=np.int64)
-    if column.null_count < len(column):
+    yield ["all"], np.zeros(len(rows), dtype=np.int64)
+    if column.null_count < len(column) and (column := column.take(rows)).null_count < len(rows):
         coded = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode")
         renamed = {None: "unknown", "all": f"all ({name})"}
         labels = [renamed.get(value, value) for value in coded.dictionary.to_pylist()]

@@ -1,6 +1,6 @@
 """The two estimate tables, in a fixed order and with the codes that the fits index by."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from tarelift.pipeline.ideas import Ideas
 from tarelift.pipeline.segment_rows import part_segments
 from tarelift.schema import TEXT
 from tarelift.settings import Settings
+from tarelift.tables.conversion import as_numbers
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,13 @@ class Rows:
     group: Ints
     estimate: Floats
     std_error: Floats
+    _numbers: dict[str, Floats] = field(default_factory=dict)
+
+    def numbers(self, name: str) -> Floats:
+        """A column as given, by `as_numbers`. It is converted once for all the metrics."""
+        if name not in self._numbers:
+            self._numbers[name] = as_numbers(self.table[name])
+        return self._numbers[name]
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,6 @@ from tarelift.pipeline.ideas import Ideas
 from tarelift.pipeline.impact_columns import impact_rows
 from tarelift.pipeline.pair_columns import pair_rows
 from tarelift.pipeline.related import Related
-from tarelift.tables.conversion import take_rows
 from tarelift.tables.layouts import SCHEMAS
 
 # Without a signal these would only repeat the prior.
@@ -88,8 +87,7 @@ def describe_metric(
             holds >= settings.guardrail_chance,
             settings.launch_cost,
         )
-        table = take_rows(estimates.experiments.table, first)
-        units = table["control_n"].to_numpy() + table["treatment_n"].to_numpy()
+        units = np.add(*(estimates.experiments.numbers(arm)[first] for arm in ("control_n", "treatment_n")))
         fit.runs["plans"] = plan_tests(pooled, units, settings.launch_cost, settings.test_cost)
         if checks := backtest_rows(adjustment, posteriors, pooled):
             fit.runs["backtests"] = checks

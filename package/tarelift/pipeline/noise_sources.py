@@ -98,9 +98,7 @@ class NoiseSources:
         rows, experiments = estimates.finished.within(estimates.rows_of(metric)).first, estimates.experiments
         if experiments.table["half_estimate"].null_count == len(experiments.table):
             return rows[:0], np.empty(0)
-        early, early_error = (
-            as_numbers(experiments.table[x].take(rows)) for x in ("half_estimate", "half_std_error")
-        )
+        early, early_error = (experiments.numbers(x)[rows] for x in ("half_estimate", "half_std_error"))
         estimate, std_error = as_modelled(early, early_error, float(estimates.is_log[metric]))
         variance = std_error**2 - experiments.std_error[rows] ** 2
         is_used = variance > _LEAST_STEP * std_error**2

@@ -61,7 +61,7 @@ def _read(adjustment: Adjustment, metric: int, rows: Ints, posterior: Floats) ->
     whole_error = wholes.std_error[parent] * stretch
     # A t tells as much as a normal with this larger variance. One that is the whole stays equal to it.
     is_part = std_error * (1 - 1e-6) > wholes.std_error[parent]
-    noisiness = np.sqrt(1 + 2 * is_part / (degrees_of_freedom(table) + 1))
+    noisiness = np.sqrt(1 + 2 * is_part / (degrees_of_freedom(as_numbers(table["df"])) + 1))
     # A lift's share is one of the metric, which the arms' sizes don't give.
     share = _units(table) / (np.nan if is_log else _units(wholes.table.select(SIZES).take(parent)))
     mean, sd, lower, upper = posterior

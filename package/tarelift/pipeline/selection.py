@@ -71,10 +71,10 @@ def select(estimates: Estimates, metrics: list[int], model: Model, covariates: t
             renumbered[source.group[rows]],
             true_effect[rows],
             pc.index_in(table[pair], names).fill_null(-1).to_numpy()[rows].astype(np.int64),
-            as_numbers(table["date"].cast(pa.int32()))[rows],
+            as_numbers(table["date"])[rows],
             _matrix(table["covariates"].take(rows), len(listed))[:, columns] if columns else empty,
             _counts(estimates, source, rows) if model.name == "binomial" else empty,
-            degrees_of_freedom(table)[rows],
+            degrees_of_freedom(source.numbers("df")[rows]),
         )
 
     experiments, placebos = estimates.experiments, estimates.placebos
@@ -91,9 +91,8 @@ def select(estimates: Estimates, metrics: list[int], model: Model, covariates: t
     )
 
 
-def degrees_of_freedom(table: pa.Table) -> Floats:
-    """Of each row's standard error. Infinite where there are none, or too many to matter."""
-    df = as_numbers(table["df"])
+def degrees_of_freedom(df: Floats) -> Floats:
+    """From that column. Infinite where there are none, or too many to matter."""
     return np.where((df > 0) & (df < LARGE_DF), df, np.inf)
 
 

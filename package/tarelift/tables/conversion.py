@@ -46,7 +46,9 @@ def stack(parts: Sequence[Mapping[str, Any]], layout: pa.Schema) -> pa.Table:
 
 
 def as_numbers(column: pa.ChunkedArray) -> Floats:
-    """NULL becomes NaN."""
+    """NULL becomes NaN, and a date its number of days."""
+    if pa.types.is_date(column.type):
+        column = column.cast(pa.int32())
     return (column if column.type == NUMBER else column.cast(NUMBER)).to_numpy()
 
 

@@ -19,7 +19,8 @@ def check_looks(record: Record, method: str, level: float) -> Backtest | None:
 
     What the halves wrongly teach each other cancels in the total, so its interval leaves that doubt out.
     """
-    rows = np.flatnonzero(record.has_early_look)
+    if not len(rows := np.flatnonzero(record.has_early_look)):
+        return None
     experiments = np.unique(record.experiment[rows])
     halves = [np.isin(record.experiment, experiments[first::2]) for first in (0, 1)]
     if len(experiments) < 2 or min(np.sum(~half) for half in halves) < MIN_EXPERIMENTS:

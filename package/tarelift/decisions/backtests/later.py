@@ -20,9 +20,12 @@ _NEGLECTED = 0.2
 
 def check_later(record: Record, day: Floats, method: str, level: float) -> Backtest | None:
     """`day` is NaN where an experiment has no date. None if the dates don't divide enough experiments."""
-    last_day = np.full(record.experiment.max() + 1, np.nan)
-    np.fmax.at(last_day, record.experiment, day)
-    day = last_day[record.experiment]
+    if np.count_nonzero(~np.isnan(day)) < 2 or len(day) <= _FEWEST_EARLIER:
+        return None
+    experiment = np.unique(record.experiment, return_inverse=True)[1]
+    last_day = np.full(len(day), np.nan)
+    np.fmax.at(last_day, experiment, day)
+    day = last_day[experiment]
     days, counts = np.unique(day[~np.isnan(day)], return_counts=True)
     if len(days) < 2:
         return None
