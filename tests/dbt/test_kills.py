@@ -24,6 +24,7 @@ def settings_of(night, folder):
     return {
         "experiments": pd.concat([EXPERIMENTS.replace(names), unusable]),
         "placebos": PLACEBOS.replace(names),
+        "primary_metric": f"night_{night}_",
         "publish_dir": folder / "bi",
     }
 

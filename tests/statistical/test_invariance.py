@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 import pytest
 
 import tarelift
@@ -53,6 +54,18 @@ def test_row_order_and_metrics_that_share_no_experiment_change_nothing(inputs):
         pd.testing.assert_frame_equal(getattr(shuffled, name), table, check_exact=True)
         own = table[table.metric == "churn_points"].reset_index(drop=True)
         pd.testing.assert_frame_equal(getattr(alone, name), own, check_exact=True)
+
+
+def test_a_metric_read_alone_ignores_which_experiments_the_others_have():
+    rng = np.random.default_rng(0)
+    last = pd.DataFrame({"experiment_id": range(60), "metric": "b", "estimate": rng.normal(0, 2, 60)})
+    early = last.assign(estimate=last.estimate + rng.normal(size=60), std_error=2**0.5, snapshot=1)
+    own = pd.concat([early, last.assign(std_error=1, snapshot=2)])
+    other = own[own.experiment_id % 7 == 3].assign(metric="a")
+    alone, beside = (tarelift.analyze(x, joint_metrics=False) for x in (own, pd.concat([own, other])))
+    assert len(alone.backtests)
+    for name in ("effects", "impact", "backtests"):
+        assert beside.tables[name].filter(pc.field("metric") == "b") == alone.tables[name]
 
 
 def test_curves_never_cross(inputs):

@@ -79,9 +79,9 @@ class Estimates:
 
     @cached_property
     def experiment(self) -> Ints:
-        """By row, a number that the arms and metrics of one experiment share."""
-        ids = self.experiments.table["experiment_id"].combine_chunks()
-        return pc.dictionary_encode(ids).indices.to_numpy().astype(np.int64)
+        """By row, a number that the arms and metrics of one experiment share. Numbers follow the ids'
+        order, which no other metric can change."""
+        return encode(self.experiments.table["experiment_id"])[1]
 
     @cached_property
     def is_running(self) -> Bools:
@@ -94,8 +94,9 @@ class Estimates:
     @cached_property
     def idea(self) -> Ints:
         """By row, a number that the runs and metrics of one variant share."""
-        table = self.experiments.table
-        _, first = encode(pc.coalesce(table["idea_id"], table["experiment_id"]))
+        table, first = self.experiments.table, self.experiment
+        if table["idea_id"].null_count < len(table):
+            _, first = encode(pc.coalesce(table["idea_id"], table["experiment_id"]))
         arms, arm = encode(pc.coalesce(table["idea_variant"], table["variant"]))
         return first * len(arms) + arm
 
