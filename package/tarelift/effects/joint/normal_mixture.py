@@ -106,14 +106,16 @@ def _normalise(log_mass: Floats) -> tuple[Floats, Floats]:
 
 
 def _invert(matrices: Floats) -> tuple[Floats, Floats]:
-    """In place, with the log determinants, by the sweep operator. LAPACK's overhead for each small matrix
-    makes it five times slower."""
-    determinant, outer = np.ones(matrices.shape[2:]), np.empty_like(matrices)
-    for pivot in range(len(matrices)):
-        determinant *= matrices[pivot, pivot]
-        inverse = 1 / matrices[pivot, pivot]
-        scaled = matrices[pivot] * inverse
-        matrices -= np.multiply(matrices[pivot, :, None], scaled, out=outer)
-        matrices[pivot] = matrices[:, pivot] = scaled
-        matrices[pivot, pivot] = -inverse
-    return np.negative(matrices, out=matrices), np.log(determinant)
+    """In place, with the log determinants, by bordering: each row in turn joins the inverse of those above.
+    LAPACK's overhead for each small matrix makes it many times slower."""
+    determinant = matrices[0, 0].copy()
+    matrices[0, 0] = 1 / determinant
+    for row in range(1, len(matrices)):
+        known, border = matrices[:row, :row], matrices[row, :row]
+        slopes = np.einsum("ijkn,jkn->ikn", known, border)
+        left = matrices[row, row] - np.einsum("ikn,ikn->kn", slopes, border)
+        determinant *= left
+        matrices[row, row] = inverse = 1 / left
+        matrices[:row, row] = np.multiply(slopes, -inverse, out=border)
+        known -= slopes[:, None] * border
+    return matrices, np.log(determinant)
