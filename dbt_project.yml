@@ -29,8 +29,13 @@ models:
         - "{{ tarelift.tarelift__notice_restored_history() }}"
         - "{{ tarelift.tarelift__limit_memory(this) }}"
     tarelift__fits:
-      +pre_hook: [*explain_retry, "{{ tarelift.tarelift__check_placebos_remain() }}"]
-      +post_hook: *note_build
+      +pre_hook:
+        - *explain_retry
+        - "{{ tarelift.tarelift__check_placebos_remain() }}"
+        - "{{ tarelift.tarelift__limit_memory(ref('tarelift', 'tarelift__int_matched'), 0.5) }}"
+      +post_hook:
+        - *note_build
+        - "{{ tarelift.tarelift__limit_memory(ref('tarelift', 'tarelift__int_matched')) }}"
     history: &public
       +schema: null
       +contract: {enforced: true}

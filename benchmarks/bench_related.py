@@ -10,7 +10,7 @@ from benchmarks.measure import Result, best_of
 from benchmarks.programme import related_programme
 from benchmarks.r_peers import time_mashr
 from tarelift.pipeline.fit import fit_metrics
-from tarelift.pipeline.metric_sets import link_tables
+from tarelift.pipeline.linking import link_tables
 from tests.statistical.related import KINDS, simulate
 
 

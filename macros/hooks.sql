@@ -27,15 +27,16 @@
 
 {#- Left alone, DuckDB keeps every table in memory until it fills most of the machine. What it needs grows
     with its threads and with `rows`, which a profile can't express. A profile's own limit stands, and a
-    host's database is left alone. So is the aggregation of unit rows, which is far slower once it spills. -#}
-{% macro tarelift__limit_memory(rows=none) %}
+    host's database is left alone. So is the aggregation of unit rows, which is far slower once it spills.
+    During the fits it gets a `share` of that, and the workers the rest. -#}
+{% macro tarelift__limit_memory(rows=none, share=1) %}
     {% set chosen = (target.config_options or {}) | list + (target.settings or {}) | list %}
     {% set is_ours = project_name == 'tarelift' and 'memory_limit' not in chosen and 'max_memory' not in chosen %}
     {% if execute and is_ours and (rows or not var('tarelift_units', none)) %}
         {% set n_rows = run_query('select count(*) from ' ~ rows)[0][0] if rows else 0 %}
         reset memory_limit;
         set memory_limit = least(
-            greatest(0.7, 0.3 * current_setting('threads'), 8e-8 * {{ n_rows }}),
+            {{ share }} * greatest(0.7, 0.3 * current_setting('threads'), 8e-8 * {{ n_rows }}),
             try_cast(replace(current_setting('memory_limit'), ' GiB', '') as double)
         ) || 'GiB'
     {% endif %}

@@ -16,6 +16,7 @@ from tarelift.errors import InputError
 from tarelift.estimates.read import as_given, rows_query
 from tarelift.schema import ASSEMBLED, DEFAULT_METRIC, EXPERIMENTS, PLACEBOS
 from tarelift.settings import Settings
+from tarelift.tables.conversion import is_filled, take_all
 
 # Spelling out each row as it was given costs more than reading it, and only `input_issues` needs that.
 _UNSPELT = "select * replace (null::varchar as row_as_given) from ({})"
@@ -52,7 +53,7 @@ def assemble(inputs: Mapping[str, Any], settings: Settings, set_aside: bool) -> 
         if any(summary["n_set_aside"].to_pylist() + summary["n_warnings"].to_pylist()):
             session.execute(f"create or replace view tarelift__input_rows as {given}")
             issues = _run(session, _sql("input_issues"))
-        is_designed = matched["design_details"].null_count < len(matched)
+        is_designed = is_filled(matched, "design_details")
         designed = [
             _run(session, _sql(model)).select(ASSEMBLED[name].names)
             if is_designed
@@ -109,7 +110,7 @@ def _match(session: duckdb.DuckDBPyConnection, rows: pa.Table, set_aside: bool) 
     # A filter that is pushed into the scan of an Arrow table copies it.
     session.execute("set disabled_optimizers = 'filter_pushdown, join_filter_pushdown'")
     _register(session, "tarelift__input_rows", rows)
-    blank = frozenset(name for name in rows.column_names if rows[name].null_count == len(rows))
+    blank = frozenset(name for name in rows.column_names if not is_filled(rows, name))
     session.execute(f"create table tarelift__int_repeats as {_sql('int_repeats', blank)}")
     session.execute(f"create view tarelift__int_checked as {_sql('int_checked')}")
     for model, column in (("int_segments", "segment"), ("int_reruns", "rerun_of")):
@@ -128,7 +129,7 @@ def _register(session: duckdb.DuckDBPyConnection, name: str, table: pa.Table) ->
     session.register(f"{name}__arrow", table)
     types = session.table(f"{name}__arrow").types
     columns = (
-        f'null::{kind} as "{column}"' if table[column].null_count == len(table) else f'"{column}"'
+        f'"{column}"' if is_filled(table, column) else f'null::{kind} as "{column}"'
         for column, kind in zip(table.column_names, types, strict=True)
     )
     session.execute(f"create view {name} as select {', '.join(columns)} from {name}__arrow")
@@ -139,14 +140,7 @@ def _estimates(matched: pa.Table) -> Iterator[pa.Table]:
     order = pc.sort_indices(matched, _INPUT_ORDER)
     for role, layout in (("experiments", EXPERIMENTS), ("placebos", PLACEBOS)):
         is_used = pc.and_(pc.equal(matched["input"], role), pc.equal(matched["outcome"], "used"))
-        rows = order.filter(is_used.take(order))
-        columns = [
-            pa.nulls(len(rows), kind)
-            if matched[name].null_count == len(matched)
-            else matched[name].take(rows)
-            for name, kind in zip(layout.names, layout.types, strict=True)
-        ]
-        yield pa.table(columns, layout.names).cast(layout)
+        yield take_all(matched, order.filter(is_used.take(order)), layout)
 
 
 def _notices(issues: pa.Table) -> list[str]:

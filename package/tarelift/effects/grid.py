@@ -74,9 +74,9 @@ class EffectGrid:
         """By edge: the CDF of the spike."""
         return (self.edges > self.zero).astype(float)
 
-    def within(self, reach: float) -> tuple["EffectGrid", slice]:
-        """The cells that come that near the centre, as far as the spike at least, and their places here."""
-        below, above = self.edges.searchsorted([-reach, reach]).tolist()
+    def between(self, low: float, high: float) -> tuple["EffectGrid", slice]:
+        """The cells that span those, and the spike in any case, and their places here."""
+        below, above = self.edges.searchsorted([low, high]).tolist()
         start, stop = (
             max(min(below - 1, self.zero_cell), 0),
             min(max(above, self.zero_cell + 1), len(self.widths)),

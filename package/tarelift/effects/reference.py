@@ -154,7 +154,7 @@ def _cdfs_with_slopes(cells: EffectGrid, candidates: Candidates, xi: Floats) -> 
 
 def _evaluate(likelihood: Likelihood, candidates: Candidates, xi: Floats) -> tuple[Floats, Floats, Floats]:
     """The log posterior, its gradient, and its curvature as the outer product of the scores."""
-    cdfs = _cdfs_with_slopes(likelihood.cells, candidates, xi)
+    cdfs = _cdfs_with_slopes(likelihood.near, candidates, xi)
     values = (cdfs.reshape(-1, cdfs.shape[2]) @ likelihood.by_edge).reshape(*cdfs.shape[:2], -1)
     density = values[:, 0] + likelihood.floor
     # An estimate that a candidate can't explain at all would otherwise freeze its steps.

@@ -69,7 +69,7 @@ def shrink(
     order = reach.argsort()
     for block in blocks(n, len(tested.noise) * len(cells.widths)):
         part = order[block]
-        near, kept = cells.within(reach[part[-1]])
+        near, kept = cells.between(-reach[part[-1]], reach[part[-1]])
         posterior = CellPosterior(near, draws[:, kept], Tested(*(x.take(part, axis=-1) for x in tested)))
         by_ratio, by_offset, by_noise = posterior.slopes()
         # Had the noise been rated higher, the estimate would have been shrunk further in proportion.

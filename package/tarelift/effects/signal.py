@@ -28,5 +28,5 @@ def has_signal(log_evidence: float, likelihood: Likelihood, corpus: Corpus, bins
     if corpus.stretch.shape[1] == 1 and not corpus.drawer:
         null -= 0.5 * (np.log(2 * np.pi * rated) + y**2 / rated) @ count
     else:
-        null += likelihood.net(np.log(likelihood.by_cell[cells.zero_cell] + 1e-200)) @ count
+        null += likelihood.net(np.log(likelihood.by_cell[likelihood.near.zero_cell] + 1e-200)) @ count
     return bool(log_evidence - null > np.log(_ODDS) or not bins.relevance.all())

@@ -13,7 +13,7 @@ from tarelift.errors import InputError, suggest
 from tarelift.pipeline.adjustment import adjust
 from tarelift.pipeline.impact_columns import total_columns
 from tarelift.pipeline.indexing import index_estimates
-from tarelift.pipeline.metric_sets import link_tables
+from tarelift.pipeline.linking import link_tables
 from tarelift.pipeline.related import Related
 from tarelift.schema import TEXT
 from tarelift.settings import Settings

@@ -50,7 +50,7 @@ def fit_metrics(
     """Fit the `wanted` metrics, or all. The rows must include those of the metrics that they draw on, and
     no other metric changes their results. `links` come from `link_metrics`.
 
-    The tables follow `EXPERIMENTS` and `PLACEBOS`, and every row must be usable.
+    The tables follow `EXPERIMENTS` and `PLACEBOS`, but may lack blank columns. Every row must be usable.
     """
     estimates = index_estimates(experiments, placebos, settings)
     adjustment, names = adjust(estimates), estimates.metrics
@@ -58,13 +58,12 @@ def fit_metrics(
     unwanted = set() if wanted is None else set(names) - set(wanted)
     related = Related(adjustment, links, is_launched)
     guardrails = Guardrails(adjustment, related)
-    fits = {}
-    for metric in np.unique(estimates.experiments.metric).tolist():
-        if names[metric] not in unwanted:
-            fits[metric] = describe_metric(
-                adjustment, related, guardrails, metric, bool(is_hypothetical[metric])
-            )
-            related.release(metric)
+    fits, kin = {}, {}
+    present = np.unique(estimates.experiments.metric).tolist()
+    for metric in related.in_turn([metric for metric in present if names[metric] not in unwanted]):
+        fits[metric] = describe_metric(adjustment, related, guardrails, metric, bool(is_hypothetical[metric]))
+        if found := related.kin(metric):
+            kin[names[metric]] = found
     shrunk = (part for fit in fits.values() for part in fit.shrunk)
     tables = {"effects": effects_table(adjustment, shrunk, is_launched), **adjustment.tables}
     tables["segment_effects"] = segments_table(adjustment, tables["effects"], fits)
@@ -89,7 +88,7 @@ def fit_metrics(
         ]
     ).sort_by(order)
     if unwanted:
-        tables = {name: table.filter(~pc.field("metric").isin(unwanted)) for name, table in tables.items()}
+        for name, table in tables.items():
+            tables[name] = table.filter(~pc.field("metric").isin(unwanted))
     distributions = {names[m]: fit.distribution for m, fit in fits.items() if fit.distribution}
-    kin = {names[m]: found for m in fits if (found := related.kin(m))}
     return Fit({name: tables[name] for name in SCHEMAS}, distributions, kin, adjustment.traces)

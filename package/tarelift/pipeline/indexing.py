@@ -12,9 +12,9 @@ from tarelift.bias.scale import as_modelled
 from tarelift.errors import InputError
 from tarelift.pipeline.ideas import Ideas
 from tarelift.pipeline.segment_rows import part_segments
-from tarelift.schema import TEXT
+from tarelift.schema import PLACEBOS, TEXT
 from tarelift.settings import Settings
-from tarelift.tables.conversion import as_numbers
+from tarelift.tables.conversion import as_numbers, is_filled, sort_rows
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ class Rows:
     def numbers(self, name: str) -> Floats:
         """A column as given, by `as_numbers`. It is converted once for all the metrics."""
         if name not in self._numbers:
-            self._numbers[name] = as_numbers(self.table[name])
+            blank = np.broadcast_to(np.nan, len(self.table))
+            self._numbers[name] = as_numbers(self.table[name]) if is_filled(self.table, name) else blank
         return self._numbers[name]
 
 
@@ -95,7 +96,7 @@ class Estimates:
     def idea(self) -> Ints:
         """By row, a number that the runs and metrics of one variant share."""
         table, first = self.experiments.table, self.experiment
-        if table["idea_id"].null_count < len(table):
+        if is_filled(table, "idea_id"):
             _, first = encode(pc.coalesce(table["idea_id"], table["experiment_id"]))
         arms, arm = encode(pc.coalesce(table["idea_variant"], table["variant"]))
         return first * len(arms) + arm
@@ -125,7 +126,7 @@ class Estimates:
 
     @cached_property
     def _idea_of_metric(self) -> Ints:
-        if self.experiments.table["idea_id"].null_count == len(self.experiments.table):
+        if not is_filled(self.experiments.table, "idea_id"):
             return np.arange(len(self.experiments.table))
         return np.unique(self.idea * len(self.metrics) + self.experiments.metric, return_inverse=True)[1]
 
@@ -152,7 +153,7 @@ def index_estimates(experiments: pa.Table, placebos: pa.Table, settings: Setting
     """Sorting first makes every sum, and so every result, independent of the rows' order."""
     experiments, segments, parent = part_segments(experiments)
     order = ("metric", "placebo_group", "estimate", "std_error", "true_effect", "placebo_id", "paired_with")
-    placebos = placebos.sort_by([(name, "ascending") for name in order])
+    placebos = sort_rows(placebos, order, PLACEBOS)
     tables = experiments, placebos
 
     metrics, metric_codes = encode(*(table["metric"] for table in tables))

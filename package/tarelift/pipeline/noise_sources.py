@@ -13,7 +13,7 @@ from tarelift.bias.scale import as_modelled
 from tarelift.effects.joint.noise_evidence import NoiseEvidence, Readings, pairs_of
 from tarelift.pipeline.indexing import Estimates, encode
 from tarelift.schema import TEXT
-from tarelift.tables.conversion import as_numbers
+from tarelift.tables.conversion import as_numbers, is_filled
 
 _SETTING_SD = 1e-3
 # A smaller group of placebos can't tell its bias from its noise.
@@ -96,7 +96,7 @@ class NoiseSources:
         """From the half-way look to the last, which is pure noise if the effect holds still."""
         estimates = self._estimates
         rows, experiments = estimates.finished.within(estimates.rows_of(metric)).first, estimates.experiments
-        if experiments.table["half_estimate"].null_count == len(experiments.table):
+        if not is_filled(experiments.table, "half_estimate"):
             return rows[:0], np.empty(0)
         early, early_error = (experiments.numbers(x)[rows] for x in ("half_estimate", "half_std_error"))
         estimate, std_error = as_modelled(early, early_error, float(estimates.is_log[metric]))

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from tarelift.pipeline.related import Related
-from tarelift.tables.conversion import as_numbers
 from tarelift.tables.layouts import SCHEMAS
 
 
@@ -20,8 +19,7 @@ def pair_rows(related: Related, metric: int) -> dict[str, Any]:
         both = [estimates.finished.within(estimates.rows_of(x)).first for x in (metric, related.number[name])]
         _, *places = np.intersect1d(estimates.idea[both[0]], estimates.idea[both[1]], return_indices=True)
         own, other = (
-            as_numbers(estimates.experiments.table["std_error"].take(x[at]))
-            for x, at in zip(both, places, strict=True)
+            estimates.experiments.numbers("std_error")[x[at]] for x, at in zip(both, places, strict=True)
         )
         rows.append((name, len(own), side, side, side, side, side * np.nanmedian(own / other)))
     return dict(zip(SCHEMAS["metric_pairs"].names[1:], zip(*sorted(rows), strict=True), strict=False))

@@ -14,7 +14,7 @@ from tarelift.pipeline.adjustment import Adjustment
 from tarelift.pipeline.ideas import Ideas
 from tarelift.pipeline.indexing import Rows
 from tarelift.pipeline.selection import degrees_of_freedom
-from tarelift.tables.conversion import as_numbers
+from tarelift.tables.conversion import as_numbers, is_filled
 
 _NUMBERS = "df", "std_error", "planned_std_error", "first_std_error", "half_estimate", "half_std_error"
 
@@ -60,7 +60,7 @@ def _covariate(source: Rows, rows: Ints, name: str, listed: list[str]) -> Covari
         return Covariate(name, source.numbers("date")[rows], is_date=True)
     table = source.table
     if name == "team":
-        if table["team"].null_count == len(table):
+        if not is_filled(table, "team"):
             return Covariate(name, np.full(len(rows), -1), [])
         levels = table["team"].take(rows)
     else:

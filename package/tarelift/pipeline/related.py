@@ -1,8 +1,11 @@
 """Each metric's posteriors, drawing on the other metrics of its ideas."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -36,29 +39,49 @@ class Related:
         self.number = {name: metric for metric, name in enumerate(self.estimates.metrics)}
         self._shrink = partial(shrink_metric, adjustment, is_launched=is_launched)
         self._alone: dict[int, Posteriors] = {}
-        self._lenders = {name for own in links.values() for name in own.neighbours}
-        self._lenders |= set(self.estimates.settings.guardrails)
-        self.drawn, self._family, self.given = cache(self._draw), cache(self._fit), cache(self._read)
-        self._noise = NoiseSources(self.estimates)
+        self._given: dict[tuple[int, bool], Alone | None] = {}
+        self._drawn: dict[tuple[int, bool], Drawn | None] = {}
+        self._family, self._noise = cache(self._fit), NoiseSources(self.estimates)
+
+    def in_turn(self, metrics: list[int]) -> Iterator[int]:
+        """After each, drops the fits that nothing will read again. They take a kilobyte for each idea."""
+        guardrails = [self.number[x] for x in self.estimates.settings.guardrails if x in self.number]
+        readers = Counter(chain.from_iterable(map(self._members, metrics + guardrails)))
+        for metric in metrics:
+            yield metric
+            readers.subtract(self._members(metric))
+            if metric not in guardrails:
+                _forget(self._drawn, metric)
+            for other in self._members(metric):
+                # Running ideas are read once more, for the value of waiting.
+                if not readers[other] and other in self._alone and not len(self._alone[other].running):
+                    del self._alone[other]
+                    _forget(self._given, other)
 
     def alone(self, metric: int) -> Posteriors:
         if metric not in self._alone:
             self._alone[metric] = self._shrink(metric)
         return self._alone[metric]
 
-    def release(self, metric: int) -> None:
-        """Drop a described metric's fit unless it will be read again: ten thousand would take 2 GB."""
-        is_linked = self.estimates.metrics[metric] in self._lenders or self.links(metric).neighbours
-        if not is_linked and not len(self.alone(metric).running):
-            del self._alone[metric]
+    def given(self, metric: int, is_running: bool) -> Alone | None:
+        """The metric's running or finished ideas on their own, if it has a distribution and any."""
+        if (metric, is_running) not in self._given:
+            self._given[metric, is_running] = self._read(metric, is_running)
+        return self._given[metric, is_running]
+
+    def drawn(self, metric: int, is_running: bool) -> Drawn | None:
+        """Those ideas together with their other metrics, if they have any."""
+        if (metric, is_running) not in self._drawn:
+            self._drawn[metric, is_running] = self._draw(metric, is_running)
+        return self._drawn[metric, is_running]
 
     def links(self, metric: int) -> Links:
         return self._links.get(self.estimates.metrics[metric], Links())
 
     def kin(self, metric: int) -> Kin | None:
-        if not (neighbours := self.links(metric).neighbours) or not self.alone(metric).pooled:
+        if not self.alone(metric).pooled:
             return None
-        members = sorted([metric, *(self.number[x] for x in neighbours if self.alone(self.number[x]).pooled)])
+        members = sorted(member for member in self._members(metric) if self.alone(member).pooled)
         if len(members) == 1:
             return None
         return Kin([self.estimates.metrics[member] for member in members], self._family(tuple(members)))
@@ -71,6 +94,9 @@ class Related:
         pooled = replace(alone.pooled, shrunk=finished.shrunk)
         return replace(alone, pooled=pooled, running_shrunk=running.shrunk if running else None)
 
+    def _members(self, metric: int) -> list[int]:
+        return [metric, *(self.number[name] for name in self.links(metric).neighbours)]
+
     def _draw(self, metric: int, is_running: bool) -> Drawn | None:
         if not (kin := self.kin(metric)) or not self.given(metric, is_running):
             return None
@@ -79,7 +105,6 @@ class Related:
         return kin.family.draw(place, given, self.estimates.settings.interval_level)
 
     def _read(self, metric: int, is_running: bool) -> Alone | None:
-        """The metric's running or finished ideas on their own, if it has a distribution and any."""
         own, idea = self.alone(metric), self.estimates.idea
         if not (pooled := own.pooled):
             return None
@@ -108,6 +133,11 @@ class Related:
         )
         names = pc.coalesce(table["idea_id"], table["experiment_id"]).take(rows).to_pylist()
         return ideas, np.array([crc32(name.encode()) * 0x9E3779B1 % 2**32 for name in names])
+
+
+def _forget(kept: dict[tuple[int, bool], Any], metric: int) -> None:
+    for is_running in (False, True):
+        kept.pop((metric, is_running), None)
 
 
 def new_ideas(idea: Ints, distribution: EffectDistribution, record: Record, shrunk: Shrunk) -> Alone:

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from tarelift.arrays import Floats, Ints
 from tarelift.bias.scale import as_modelled, as_reported, slope_at
 from tarelift.schema import EXPERIMENTS, NUMBER, TEXT
-from tarelift.tables.conversion import as_numbers, to_table
+from tarelift.tables.conversion import as_numbers, is_filled, sort_rows, to_table
 
 KEY = ("metric", "experiment_id", "variant")
 # Noise gives eigenvalues near 1, and in the fewest experiments that are tried hardly ever one under this.
@@ -19,16 +19,15 @@ def part_segments(experiments: pa.Table) -> tuple[pa.Table, pa.Table, Ints]:
 
     Segments that have no overall row make one.
     """
-    if experiments["segment"].null_count == len(experiments):
-        wholes = experiments.sort_by([(name, "ascending") for name in KEY])
-        return wholes, experiments[:0], np.zeros(0, dtype=np.int64)
-    rows = experiments.sort_by([(name, "ascending") for name in (*KEY, "segment")])
+    rows = sort_rows(experiments, (*KEY, "segment"), EXPERIMENTS)
+    if not is_filled(rows, "segment"):
+        return rows, rows[:0], np.zeros(0, dtype=np.int64)
     differs = np.any([pc.not_equal(rows[name][1:], rows[name][:-1]).to_numpy() for name in KEY], axis=0)
     parent, is_whole = np.append(0, np.cumsum(differs)), rows["segment"].is_null().to_numpy()
     wholes, is_orphan = rows.filter(is_whole), ~np.isin(parent, parent[is_whole])
     if is_orphan.any():
         missing, slot = np.unique(parent[is_orphan], return_inverse=True)
-        wholes = pa.concat_tables([wholes.select(EXPERIMENTS.names), _combined(rows.filter(is_orphan), slot)])
+        wholes = pa.concat_tables([wholes, _combined(rows.filter(is_orphan), slot)])
         wholes = wholes.take(np.argsort(np.append(parent[is_whole], missing)))
     return wholes, rows.filter(~is_whole), parent[~is_whole]
 

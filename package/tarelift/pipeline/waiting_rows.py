@@ -9,7 +9,6 @@ from tarelift.decisions.plans import traffic_rate
 from tarelift.decisions.waiting import Arms, value_of_waiting
 from tarelift.pipeline.metric_fit import MetricFit
 from tarelift.pipeline.related import Related
-from tarelift.tables.conversion import as_numbers
 
 
 def waiting_rows(
@@ -19,10 +18,11 @@ def waiting_rows(
     its guardrails. The value is NaN for a finished test, and where either of those or a distribution is
     missing. Without a distribution, a test goes on to its planned end."""
     estimates, needed = related.estimates, related.estimates.settings.guardrail_chance
-    table, metrics = estimates.experiments.table, estimates.experiments.metric[rows]
-    experiment = estimates.experiment[rows]
+    metrics, experiment = estimates.experiments.metric[rows], estimates.experiment[rows]
     is_open, value = estimates.is_running[rows] & ~np.isnan(gain + holds), np.full(len(rows), np.nan)
-    planned, std_error = (as_numbers(table[name].take(rows)) for name in ("planned_std_error", "std_error"))
+    planned, std_error = (
+        estimates.experiments.numbers(name)[rows] for name in ("planned_std_error", "std_error")
+    )
     goes_on, can_launch = is_open & ~(std_error <= planned), ~estimates.is_running[rows] & (holds >= needed)
     for metric in np.unique(metrics[is_open]).tolist():
         own, span = related.alone(metric), estimates.span(metric, metrics)

@@ -55,13 +55,14 @@ def fit_jobs(
         return future.result()
 
     records, pending = get_context().SimpleQueue(), deque[Future]()
-    # The safe path keeps a user's own `random.py` from being imported.
+    # The safe path keeps a user's own `random.py` from being imported. Arrow's own pool would keep the
+    # memory that NumPy needs next.
     pool = ProcessPoolExecutor(
         n_workers,
         timeout=_IDLE_SECONDS,
         initializer=_forward_log,
         initargs=[records],
-        env={"PYTHONSAFEPATH": "1"},
+        env={"PYTHONSAFEPATH": "1", "ARROW_DEFAULT_MEMORY_POOL": "system"},
     )
     try:
         for job in jobs:

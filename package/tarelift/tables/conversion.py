@@ -1,11 +1,13 @@
 """Between NumPy columns and Arrow tables with explicit schemas."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tarelift.arrays import Floats, Ints
 from tarelift.schema import NUMBER
@@ -56,6 +58,23 @@ def take_rows(table: pa.Table, rows: Ints) -> pa.Table:
     """`rows` ascend. Usually they skip none, and then nothing is copied."""
     is_whole = len(rows) and rows[-1] - rows[0] == len(rows) - 1
     return table.slice(rows[0], len(rows)) if is_whole else table.take(rows)
+
+
+def take_all(table: pa.Table, rows: Ints | pa.Array, layout: pa.Schema) -> pa.Table:
+    """Most columns are blank, and may be missing from the table. Those are not copied, and share memory."""
+    blank = cache(partial(pa.nulls, len(rows)))
+    columns = [table[x.name].take(rows) if is_filled(table, x.name) else blank(x.type) for x in layout]
+    return pa.table(columns, layout.names).cast(layout)
+
+
+def sort_rows(table: pa.Table, keys: Sequence[str], layout: pa.Schema) -> pa.Table:
+    """Likewise. Rows that tie keep their order."""
+    used = [(name, "ascending") for name in keys if is_filled(table, name)]
+    return take_all(table, pc.sort_indices(table, used) if used else np.arange(len(table)), layout)
+
+
+def is_filled(table: pa.Table, name: str) -> bool:
+    return name in table.column_names and table[name].null_count < len(table)
 
 
 def join_statuses(*statuses: str) -> str:

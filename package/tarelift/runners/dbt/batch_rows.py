@@ -7,12 +7,13 @@ from duckdb import DuckDBPyConnection
 
 from tarelift.runners.batching import MetricSet
 from tarelift.runners.dbt.fingerprints import LAYOUTS, columns_of
+from tarelift.sql import identifier
 
 
 def read_batches(
     session: DuckDBPyConnection, used: str, batches: Sequence[MetricSet]
 ) -> Iterator[tuple[pa.Table, pa.Table]]:
-    """Each batch's experiments and placebos. `used` is a query for the rows in use."""
+    """Each batch's experiments and placebos, less blank columns. `used` is a query for the rows in use."""
     experiments, placebos = (_read_role(session, used, batches, role) for role in LAYOUTS)
     return zip(experiments, placebos, strict=True)
 
@@ -21,15 +22,20 @@ def _read_role(
     session: DuckDBPyConnection, used: str, batches: Sequence[MetricSet], role: str
 ) -> Iterator[pa.Table]:
     """One sort, which DuckDB can spill. A query for each batch would scan the whole input each time."""
-    layout, columns = LAYOUTS[role], columns_of(role)
     plan = [{"metric": name, "batch": number} for number, batch in enumerate(batches) for name in batch.read]
     # A cursor of its own, because any other query on a connection ends its stream without an error.
     with session.cursor() as con:
+        rows = f"from ({used}) where input = '{role}'"
+        (counts,) = con.sql(f"select count(columns(*)) from (select {columns_of(role)} {rows})").fetchall()
+        layout = pa.schema(
+            field for field, n in zip(LAYOUTS[role], counts, strict=True) if n or field.name == "metric"
+        )
+        columns = ", ".join(map(identifier, layout.names))
         con.register("plan", pa.Table.from_pylist(plan))
         # The hash settles the order of rows that tie on everything that the fit sorts by.
         reader = con.sql(f"""
-            select {columns} from ({used}) inner join plan using (metric)
-            where input = '{role}' order by batch, hash({columns})
+            select {columns} from ({rows}) inner join plan using (metric)
+            order by batch, hash({columns_of(role)})
         """).to_arrow_reader(8192)
         rest = layout.empty_table()
         for batch in batches:

@@ -9,7 +9,8 @@ from typing import Any
 import pyarrow as pa
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from tarelift.pipeline.metric_sets import drawn_on, link_metrics
+from tarelift.pipeline.linking import link_metrics
+from tarelift.pipeline.metric_sets import drawn_on
 from tarelift.runners.batching import MetricSet, Size, plan_batches
 from tarelift.runners.dbt.batch_rows import read_batches
 from tarelift.runners.dbt.fingerprints import LAYOUTS, Fingerprint, take_fingerprints

@@ -19,7 +19,8 @@ from tarelift.assembly import assemble
 from tarelift.errors import InputError
 from tarelift.io.backends import is_on_spark
 from tarelift.pipeline.fit import fit_metrics
-from tarelift.pipeline.metric_sets import Links, by_kinship, drawn_on, link_tables
+from tarelift.pipeline.linking import link_tables
+from tarelift.pipeline.metric_sets import Links, by_kinship, drawn_on
 from tarelift.runners.spark.data_frames import GROUP, as_frame, as_ibis, n_tasks, session_restored
 from tarelift.schema import ASSEMBLED, EXPERIMENTS, PLACEBOS, TEXT
 from tarelift.settings import Settings
