@@ -71,7 +71,9 @@ def draw_together(model: JointModel, metric: int, rows: Aligned, own: Own) -> Dr
         # No effect at all is no improvement, and no harm.
         bar = gain / np.abs(scale) - member.shift / scale + (_HAIR if gain >= 0 else -_HAIR)
         first, second = (_probit(_above(belief, bar)) for belief in (together, alone))
-        found = ndtr(first + kept / np.sqrt(left + _TINY) * (_probit(known) - second))
+        # One metric can hardly tell no effect from a small one, so its fit has less say where that matters.
+        say = kept / np.sqrt(left + _TINY) * (1 - alone.null) ** 2
+        found = ndtr(first + say * (_probit(known) - second))
         return known + weight * (found - known)
 
     # The further the posterior has moved, the less of its old shape it keeps.
