@@ -202,7 +202,7 @@ JOINT_STRANGERS = (9, 18)
 # estimates' correlations falls between these.
 JOINT_BLUR, BLUR_RAMP = 0.08, (0.1, 0.04)
 # The multiples of the covariance that an idea may have, their prior chances, and the sd of the log odds.
-JOINT_SIZES, JOINT_SIZE_CHANCES, JOINT_ODDS_SD = (0, 0.3, 1.1, 4, 20), (0.03, 0.3, 0.48, 0.17, 0.02), 1.5
+JOINT_SIZES, JOINT_SIZE_CHANCES, JOINT_ODDS_SD = (0, 0.3, 1.1, 4, 20), (0.03, 0.3, 0.48, 0.17, 0.02), 2.0
 # Prior sds of the mean and the log sd, and a first prior for a noise correlation: its mean and sd.
 JOINT_MEAN_SD, JOINT_LOG_SD_SD, BROAD_NOISE = 0.5, 0.5, (0.25, 0.6)
 # The powers of the determinants of the effects' and the errors' correlations.

@@ -30,22 +30,33 @@ def decide(experiments, placebos=None, **settings):
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("null_share", [0, 0.6])
-def test_opposite_correlations_are_recovered_and_chances_are_calibrated(null_share):
-    """Over four programmes: in one, luck alone moves a thin bin by 0.05, and a correlation by 0.07."""
+@pytest.mark.parametrize(
+    "n", [pytest.param(4, marks=pytest.mark.slow), pytest.param(20, marks=pytest.mark.full)]
+)
+def test_opposite_correlations_are_recovered_and_chances_are_calibrated(null_share, n):
+    """Over `n` programmes: in one, luck alone moves a thin bin by 0.05, and a correlation by 0.07."""
     covariance, found = factor([0.9, -0.7, -0.6], np.array([1.2, 1, 1])) / (1 - null_share), []
     kind = Kind([(null_share, 0, 0 * covariance), (1 - null_share, 0, covariance)], even(0.5, 3))
-    for seed in range(4):
+    for seed in range(n):
         result, rows = decide(
             *simulate(kind, 2500, 80, seed), primary_metric="m0", guardrails={"m1": 0.3, "m2": 0}
         )
         pair = result.metric_pairs.query("metric == 'm0' and other_metric == 'm1'").iloc[0]
         found.append(rows.assign(effects=pair.effect_correlation + 0.63, errors=pair.noise_correlation - 0.5))
-    rows = pd.concat(found, ignore_index=True)
-    assert np.sqrt(np.mean(rows[["effects", "errors"]] ** 2, axis=0)).max() < 0.15
-    assert worst_gap(rows.prob_best, rows.m0 > 0) < 0.08
-    assert worst_gap(rows.prob_guardrails_hold, (rows.m1 >= -0.3) & (rows.m2 >= 0)) < 0.08
+
+    def misses(rows):
+        return [
+            *np.sqrt(np.mean(rows[["effects", "errors"]] ** 2, axis=0)),
+            worst_gap(rows.prob_best, rows.m0 > 0),
+            worst_gap(rows.prob_guardrails_hold, (rows.m1 >= -0.3) & (rows.m2 >= 0)),
+        ]
+
+    bounds, pooled = [0.15, 0.15, 0.08, 0.08], np.array(misses(pd.concat(found, ignore_index=True)))
+    print(
+        pooled.round(3), "programmes past each bound:", np.greater([*map(misses, found)], bounds).sum(axis=0)
+    )
+    assert (pooled < bounds).all()
 
 
 def test_among_several_arms_one_launches_and_the_chance_of_being_best_is_calibrated():

@@ -204,6 +204,18 @@ def test_on_asos_half_way_readings_predict_the_rest_as_well_as_alone():
 
 
 @pytest.mark.full
+def test_the_reference_programmes_have_half_of_mashrs_error(monkeypatch):
+    monkeypatch.syspath_prepend(shared("suite"))
+    import joint
+
+    found = joint.figures(shared("suite/joint"))
+    print(found)
+    *excess, worst, alone, with_placebos = found.values()
+    assert np.less_equal([*excess, worst], [0.7, 0.4, 0.17, 1.03]).all()
+    assert min(alone, with_placebos) >= 0.8
+
+
+@pytest.mark.full
 @pytest.mark.parametrize("n_placebos", [0, 40])
 @pytest.mark.parametrize("name", KINDS)
 def test_no_kind_of_programme_is_harmed(name, n_placebos):
@@ -213,9 +225,17 @@ def test_no_kind_of_programme_is_harmed(name, n_placebos):
     assert found["totals covered"] >= 0.8
 
 
+OFTEN_UNSEEN = pytest.mark.xfail(reason="missing losers are often not seen among 150 results", strict=True)
+
+
 @pytest.mark.full
-@pytest.mark.parametrize("habit", HABITS)
-def test_other_metrics_totals_hold_under_each_habit(habit):
-    found = score(partial(with_habit, habit, 400), 20)
+@pytest.mark.parametrize(
+    ("habit", "n"),
+    [pytest.param(habit, 400, marks=[OFTEN_UNSEEN] * (habit == "missing losers")) for habit in HABITS]
+    + [("missing losers", 1500)],
+)
+def test_other_metrics_totals_hold_under_each_habit(habit, n):
+    found = score(partial(with_habit, habit, n), 20)
+    print(found)
     assert found["error"] <= 1.03
     assert found["totals covered"] >= 0.8

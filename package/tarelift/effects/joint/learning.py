@@ -14,7 +14,7 @@ from tarelift.effects.joint.normal_mixture import Conditioned, Mixture
 # A climb ends when its next step would gain this much, and as much again for each so many ideas.
 _MOST_STEPS, _ROUGHLY, _CLOSELY, _IDEAS_PER_GAIN = 30, 0.3, 0.05, 100
 # The sizes' odds trade with the sds almost for free, along a curve that full steps would keep overshooting.
-_ODDS_DAMPING = 0.01
+_ODDS_DAMPING = 0.001
 # The first climb is begun on this many ideas.
 _WARM_UP = 400
 # The kinds' likelihood has many modes. A fixed number of damped steps keeps their fit smooth in the data.
