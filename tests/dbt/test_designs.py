@@ -97,6 +97,7 @@ def test_every_raw_row_is_accounted_for(host):
     ]
 
 
+@pytest.mark.slow
 def test_an_empty_run_reads_nothing(host):
     folder = host.database.parent
     before = host["effects"]

@@ -96,6 +96,7 @@ def test_from_a_wheel_and_a_local_folder_then_through_a_new_library(tmp_path):
     assert added.values.tolist() == [["refitted", "version", False]]
 
 
+@pytest.mark.full
 def test_from_a_git_url_with_the_install_command_that_the_run_gives(tmp_path):
     project, environment = copy_project(tmp_path / "project"), Environment(tmp_path / "env")
     call("git", "init", "--initial-branch=release", folder=project)

@@ -10,6 +10,7 @@ from tests.untidy import CASES, SETTINGS, assert_same, untidy_inputs
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "is_per_arm"), CASES)
 def test_the_library_equals_dbt(tmp_path, seed, is_per_arm):
     frames = untidy_inputs(seed, is_per_arm)

@@ -46,7 +46,7 @@ def stated(experiments):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Some of the units")
-@pytest.mark.parametrize("scale", ["lift", "difference"])
+@pytest.mark.parametrize("scale", ["lift", pytest.param("difference", marks=pytest.mark.full)])
 def test_they_are_those_of_repeated_experiments(scale):
     n_experiments = 1200
     experiments = estimate_units(users(n_experiments, 120), **DESIGN, effect_scale=scale).experiments

@@ -75,6 +75,7 @@ def test_any_prior_matches_a_dense_grid():
     assert found == pytest.approx([(mass * x).sum() / mass.sum() for x in (effect, mean, sd)], abs=0.06)
 
 
+@pytest.mark.full
 def test_large_counts_give_the_normal_models_answer_under_the_binomial():
     rng = np.random.default_rng(1)
     rates = 0.05 * np.exp(rng.normal(0.1, 0.1, 13) + 0.3 * (np.arange(13) == 0))

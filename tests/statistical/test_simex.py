@@ -75,7 +75,7 @@ def test_the_default_beats_the_methods_offered_for_comparison():
     assert mean.simex < 0.6 * mean.drop("simex").min()
 
 
-@pytest.mark.parametrize("n", [100, 1000, 10_000])
+@pytest.mark.parametrize("n", [100, 1000, pytest.param(10_000, marks=pytest.mark.full)])
 @pytest.mark.slow
 def test_bands_cover_on_smooth_shapes(n):
     rng, covered = np.random.default_rng(n), []

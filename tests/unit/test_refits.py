@@ -71,6 +71,7 @@ def programme():
     return Programme()
 
 
+@pytest.mark.slow
 def test_only_what_reaches_a_metric_refits_it(programme):
     programme.part(CHURN, REVENUE)
     assert programme.refit() == set(EVERY)
