@@ -47,9 +47,17 @@ def softmax(log_mass: Floats) -> Floats:
 
 def median(values: Floats) -> float:
     """Of at least one value, and no NaN. NumPy's takes five times as long on a few."""
-    middle = [(len(values) - 1) // 2, len(values) // 2]
-    low, high = np.partition(values, middle)[middle].tolist()
-    return (low + high) / 2
+    # Partitioning at two places at once is several times slower.
+    parted = np.partition(values, len(values) // 2)
+    return float(parted[: (len(values) + 1) // 2].max() + parted[len(values) // 2]) / 2
+
+
+def rough_order(values: Floats) -> Ints:
+    """`np.argsort` of finite values, in a quarter of the time, since each one's place rides in its last bits.
+    Among a million values, those that agree to ten digits tie."""
+    low_bits = (1 << len(values).bit_length()) - 1
+    keys = (values.view(np.int64) & ~low_bits) | np.arange(len(values))
+    return np.sort(keys.view(np.float64)).view(np.int64) & low_bits
 
 
 def quantiles(values: Floats, probabilities: Floats | float) -> Any:

@@ -83,20 +83,23 @@ def noised_cdf(edges: Floats, mass: Floats, classes: list[NoiseClass], points: F
 def noise_classes(
     noise: Floats, ratio: Floats, offset: Floats, centre: float, weight: Floats
 ) -> list[NoiseClass]:
-    """At most ten ratios by three places of the `centre` of the standard effects."""
+    """At most ten ratios by three places of the `centre` of the standard effects. One `ratio` and
+    `offset` may stand for all."""
     place = ratio * (centre + offset)
     kind, level = 4 * _step(np.log(ratio), 0.3, 9.7) + _step(place, 0.4, 2.7), _step(np.log(noise), 0.15, 1e3)
     n_kinds, n_levels = int(kind.max()) + 1, int(level.max()) + 1
     key = kind * n_levels + level
-    totals, squares, sizes, places = (
-        np.bincount(key, weight * x, n_kinds * n_levels).reshape(n_kinds, n_levels)
-        for x in (1, noise**2, ratio**2, place)
+    totals, squares = (
+        np.bincount(key, x, n_kinds * n_levels).reshape(n_kinds, n_levels)
+        for x in (weight, weight * noise**2)
     )
+    by_ratio = weight if len(ratio) > 1 else weight.sum()
+    sizes, places = (np.bincount(kind, by_ratio * x, n_kinds) for x in (ratio**2, place))
     classes = []
     for code in np.flatnonzero(totals.any(axis=1)):
         total, is_present = totals[code], totals[code] > 0
-        size = np.sqrt(sizes[code].sum() / total.sum())
-        placement = size, places[code].sum() / total.sum() / size - centre
+        size = np.sqrt(sizes[code] / total.sum())
+        placement = size, places[code] / total.sum() / size - centre
         noises = np.sqrt(squares[code, is_present] / total[is_present])
         classes.append(NoiseClass(*placement, noises, total[is_present]))
     return classes

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from tarelift import tuning
-from tarelift.arrays import Floats, Ints, median, ramp, steps
+from tarelift.arrays import Floats, median, ramp, rough_order, steps
 from tarelift.effects.binning import Bins, RoughNormal, bin_estimates, fit_rough_normal
 from tarelift.effects.corpus import Corpus
 from tarelift.effects.curves import QUANTILES, noise_classes, rescaled_quantiles
@@ -48,7 +48,7 @@ def fit_uncorrected(corpus: Corpus, method: str, follows_error: bool) -> EffectD
 
 def _is_upright(corpus: Corpus) -> bool:
     """Bins and draws are not symmetric. Always fitting one way up makes negated input give negated output."""
-    z = np.tanh(corpus.estimate / corpus.noise / 4)
+    z = corpus.estimate / (4 * corpus.noise + np.abs(corpus.estimate))
     return bool(z.sum() >= -1e-9 * np.abs(z).sum())
 
 
@@ -67,7 +67,8 @@ def _deconvolve(
     estimate, noise, offset = corpus.estimate / unit, corpus.noise / unit, placed.offset / unit
     weight = (bins.relevance + 1e-9).take(bins.index) / (1 + (1 - ramp(unlikeness, 0, 0.1)) * noise**2)
     # Even so, an estimate that is all noise says nothing of any effect.
-    weight /= 1 + np.minimum(noise / np.exp(tuning.FARTHEST_LOG_ERROR) / median(noise), 1e6) ** 4
+    excess = np.minimum(noise * (np.exp(-tuning.FARTHEST_LOG_ERROR) / median(noise)), 1e6) ** 2
+    weight /= 1 + excess**2
     weight /= weight.sum()
     if unlikeness:
         bins = bin_estimates(estimate + cells.zero, noise)
@@ -78,7 +79,7 @@ def _deconvolve(
         bins.mean(weight) * bins.count,
         bins.count * corpus.independence,
     )
-    order = _order(estimate + cells.zero)
+    order = rough_order(estimate + cells.zero)
     ordered = corpus.estimate.take(order)
     at_one = _weighted_quantiles(ordered, weight.take(order)) / unit
     ranks = (np.array([1, 1 + level, 1 - level]) / 2 * len(distribution.draws)).astype(int)
@@ -116,14 +117,6 @@ def _fit_standard(
     return EffectDistribution(
         len(corpus.estimate), cells, np.concatenate(draws), scenario, unit, trends, *doubts, is_real
     ), bins
-
-
-def _order(values: Floats) -> Ints:
-    """`np.argsort`, in half the time for many values: a radix sort of rough ranks leaves it little to do."""
-    rough = np.arcsinh(values)
-    rough -= rough.min()
-    order = (rough * (65535 / (rough.max() + 1e-300))).astype(np.uint16).argsort(kind="stable")
-    return order.take(values.take(order).argsort(kind="stable"))
 
 
 def _weighted_quantiles(values: Floats, weight: Floats) -> Floats:

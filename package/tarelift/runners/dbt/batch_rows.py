@@ -25,18 +25,17 @@ def _read_role(
     plan = [{"metric": name, "batch": number} for number, batch in enumerate(batches) for name in batch.read]
     # A cursor of its own, because any other query on a connection ends its stream without an error.
     with session.cursor() as con:
-        rows = f"from ({used}) where input = '{role}'"
+        con.register("plan", pa.Table.from_pylist(plan))
+        rows = f"from ({used}) inner join plan using (metric) where input = '{role}'"
         (counts,) = con.sql(f"select count(columns(*)) from (select {columns_of(role)} {rows})").fetchall()
         layout = pa.schema(
             field for field, n in zip(LAYOUTS[role], counts, strict=True) if n or field.name == "metric"
         )
         columns = ", ".join(map(identifier, layout.names))
-        con.register("plan", pa.Table.from_pylist(plan))
         # The hash settles the order of rows that tie on everything that the fit sorts by.
-        reader = con.sql(f"""
-            select {columns} from ({rows}) inner join plan using (metric)
-            order by batch, hash({columns_of(role)})
-        """).to_arrow_reader(8192)
+        reader = con.sql(f"select {columns} {rows} order by batch, hash({columns_of(role)})").to_arrow_reader(
+            8192
+        )
         rest = layout.empty_table()
         for batch in batches:
             size = sum(getattr(size, role) for size in batch.read.values())
