@@ -33,9 +33,8 @@ def _read_role(
         )
         columns = ", ".join(map(identifier, layout.names))
         # The hash settles the order of rows that tie on everything that the fit sorts by.
-        reader = con.sql(f"select {columns} {rows} order by batch, hash({columns_of(role)})").to_arrow_reader(
-            8192
-        )
+        query = f"select {columns} {rows} order by batch, hash({columns_of(role)})"
+        reader = con.sql(query).to_arrow_reader(8192)
         rest = layout.empty_table()
         for batch in batches:
             size = sum(getattr(size, role) for size in batch.read.values())
