@@ -215,7 +215,7 @@ class Deadly:
 
 @pytest.mark.parametrize(
     ("experiments", "error", "message"),
-    [(pa.table({"other": [1]}), Exception, "does not exist"), (Deadly(), RuntimeError, "worker died")],
+    [(pa.table({"estimate": ["x"]}), ValueError, "parse"), (Deadly(), RuntimeError, "worker died")],
 )
 def test_a_worker_that_fails_or_dies_stops_the_run(experiments, error, message):
     job = experiments, experiments, parse_settings({}), {}, None
