@@ -1,6 +1,6 @@
 -- Each current row of a segment, and how it stands to the overall row of its experiment or placebo.
 with segmented as (
-    select distinct input as segmented_input
+    select list(distinct input) as inputs
     from {{ ref('tarelift__input_rows') }}
     where segment is not null
 ),
@@ -19,7 +19,8 @@ current_rows as materialized (
         repeat_kind is null and issue is null as is_sound
     from {{ ref('tarelift__int_checked') }}
     where
-        input in (select segmented.segmented_input from segmented)
+        -- Not a join, which DuckDB may turn round to hold every row in memory.
+        list_contains((select segmented.inputs from segmented), input)
         and repeat_kind is distinct from 'superseded' and not is_control
 ),
 
